@@ -1,0 +1,1 @@
+"""SAE dictionaries: loading, training and choosing latents."""

@@ -1,0 +1,1 @@
+"""Profiles, prompts, edits, the engine and its reference."""

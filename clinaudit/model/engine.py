@@ -1,0 +1,284 @@
+"""Passes that do only the work that changed.
+
+A prompt is always run in two stretches, through the note and after it. Every question shares the first,
+and an edit resumes from the residual at its layer. The cut never depends on what is cached, so neither
+does the rounding: a request gives the same numbers whatever ran before it.
+"""
+
+import functools
+import itertools
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from clinaudit.errors import AuditError
+from clinaudit.model import editing
+from clinaudit.model.cache import ByteCache
+from clinaudit.model.editing import Dictionary, Residuals
+from clinaudit.model.edits import Ablate, Edit, Edits, Reconstruct, Steer, canonical
+from clinaudit.model.network import Hidden, KeysValues, Network, Past
+from clinaudit.model.prompts import Prompt
+
+Ids = tuple[int, ...]
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The answers' logits through the lens at each layer, and their probabilities at the output."""
+
+    logits: Float[np.ndarray, "layer answer"]
+    probabilities: Float[np.ndarray, " answer"]
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    residuals: dict[int, Residuals]  # at the SAEs' layers
+    last: Float[Tensor, "layer d_model"]
+    keys_values: dict[int, KeysValues]
+
+    @property
+    def size(self) -> int:
+        tensors = [self.last, *self.residuals.values(), *itertools.chain(*self.keys_values.values())]
+        return sum(tensor.nbytes for tensor in tensors)
+
+
+def _owning_the_device(
+    method: Callable[Concatenate["Engine", _P], _R],
+) -> Callable[Concatenate["Engine", _P], _R]:
+    @functools.wraps(method)
+    def locked(engine: "Engine", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+        with engine.lock, torch.inference_mode():
+            return method(engine, *args, **kwargs)
+
+    return locked
+
+
+class Engine:
+    def __init__(
+        self,
+        network: Network,
+        dictionaries: Mapping[int, Dictionary],
+        z_max_counts_first_token: bool = False,
+        cache_bytes: int = 768 * 2**20,
+    ):
+        self.network = network
+        self.dictionaries = dictionaries
+        self.lock = threading.RLock()
+        # A CPU is at its matmul limit by a few hundred tokens; a GPU needs thousands.
+        self.batch_tokens = 8192 if network.device.type == "cuda" else 768
+        self._first_in_z_max = 0 if z_max_counts_first_token else 1
+        self._stretches = ByteCache(cache_bytes)
+        self._results = ByteCache(64 * 2**20)
+
+    def forget(self) -> None:
+        self._stretches.clear()
+        self._results.clear()
+
+    def known(self, prompt: Prompt, edits: Iterable[Edit] = ()) -> Outcome | None:
+        """An outcome that is already computed. It never waits for the device."""
+        return self._results.get((prompt, canonical(edits)))
+
+    def outcome(self, prompt: Prompt, edits: Iterable[Edit] = ()) -> Outcome:
+        edits = canonical(edits)
+        return self.known(prompt, edits) or self.edited(prompt, [edits])[0]
+
+    @_owning_the_device
+    def answers(self, prompts: Sequence[Prompt]) -> list[Outcome]:
+        """Unedited outcomes. Neighbouring prompts about one note share its pass, and their questions a batch."""
+        outcomes = []
+        for _, about_one_note in itertools.groupby(prompts, key=lambda prompt: prompt.through_note):
+            for batch in self._batches(list(about_one_note), lambda prompt: len(prompt.after_note)):
+                questions = self._questions(batch)
+                outcomes += [self._read(p, q.last) for p, q in zip(batch, questions, strict=True)]
+        return outcomes
+
+    @_owning_the_device
+    def edited(self, prompt: Prompt, edit_sets: Sequence[Iterable[Edit]]) -> list[Outcome]:
+        """One outcome for each set of edits. Sets that start at the same place are batched."""
+        wanted = [canonical(edits) for edits in edit_sets]
+        found = {edits: outcome for edits in wanted if (outcome := self.known(prompt, edits))}
+        by_start: dict[tuple[int, int] | None, list[Edits]] = {}
+        for edits in dict.fromkeys(wanted):
+            if edits not in found:
+                by_start.setdefault(self._start(prompt, edits), []).append(edits)
+        for start, group in by_start.items():
+            for batch in self._batches(group, lambda _: len(prompt.ids)):
+                if start is None:
+                    lasts = self._question(prompt).last.expand(len(batch), -1, -1)
+                else:
+                    lasts, _ = self._resume(prompt, batch, *start, keep=False)
+                for edits, last in zip(batch, lasts, strict=True):
+                    found[edits] = self._read(prompt, last)
+                    self._results.put((prompt, edits), found[edits], 64 * len(prompt.ids) + 2048)
+        return [found[edits] for edits in wanted]
+
+    @_owning_the_device
+    def residuals(self, prompt: Prompt, layer: int) -> Residuals:
+        return torch.cat([self._note(prompt).residuals[layer], self._question(prompt).residuals[layer]])
+
+    @_owning_the_device
+    def activations(self, prompt: Prompt, layer: int) -> Float[Tensor, "pos latent"]:
+        """The SAE's activations on the whole unedited prompt, as a sparse tensor on the CPU."""
+        key = ("activations", prompt.through_note, prompt.after_note, layer)
+        if (sparse := self._results.get(key)) is None:
+            pieces = self.residuals(prompt, layer).split(1024)
+            encoded = [self.dictionaries[layer].encode(piece).cpu().to_sparse() for piece in pieces]
+            sparse = torch.cat(encoded).coalesce()
+            self._results.put(key, sparse, sparse.values().nbytes + sparse.indices().nbytes)
+        return sparse
+
+    @_owning_the_device
+    def steering_vector(self, prompt: Prompt, edit: Steer) -> Float[Tensor, " d_model"]:
+        """α · z_max · W_dec[r], with z_max from the unedited prompt."""
+        activations = self.activations(prompt, edit.layer)
+        counted = activations.values()[activations.indices()[0] >= self._first_in_z_max]
+        z_max = float(counted.max()) if len(counted) else 0.0
+        dictionary = self.dictionaries[edit.layer]
+        gain = dictionary.gain(self.residuals(prompt, edit.layer)[1:]).median()
+        return edit.alpha * z_max * gain * editing.direction(edit, dictionary)
+
+    @_owning_the_device
+    def stop_at(self, layer: int, opening: Ids, rows: Sequence[Ids]) -> list[Residuals]:
+        """Residuals of rows that follow one opening, running no block after `layer` and caching nothing."""
+        layers = range(layer + 1)
+        shared = Past(keep=True)
+        if opening:
+            self.network.run(self.network.embed([opening]), layers, shared)
+        found = {}
+        for batch in self._batches(sorted(rows, key=len, reverse=True), len):
+            hidden = self.network.run(self.network.embed(batch), layers, Past(len(opening), shared.layers))
+            found |= {ids: row[: len(ids)] for ids, row in zip(batch, hidden, strict=True)}
+        return [found[ids] for ids in rows]
+
+    @_owning_the_device
+    def prefill(self, prompt: Prompt, edits: Edits) -> tuple[Float[Tensor, " d_model"], dict[int, KeysValues]]:
+        """The last residual and every layer's keys and values, from which a reply can be written."""
+        note = self._note(prompt)
+        start = self._start(prompt, edits)
+        unedited = Past(len(prompt.through_note), note.keys_values, keep=True)
+        layers = range(start[0] + 1 if start else self.network.n_layers)
+        hidden = self.network.run(self.network.embed([prompt.after_note]), layers, unedited)
+        if start is None:
+            return hidden[0, -1], unedited.layers
+        lasts, past = self._resume(prompt, [edits], *start, keep=True)
+        return lasts[0, -1], past.layers | {layer: unedited.layers[layer] for layer in layers}
+
+    def editor(self, prompt: Prompt, edit_sets: Sequence[Edits]) -> Callable[..., Hidden]:
+        """A function of (layer, hidden, position) that gives each row of a batch its own edits."""
+        every_edit = list(itertools.chain(*edit_sets))
+        steering = {edit: self.steering_vector(prompt, edit) for edit in every_edit if isinstance(edit, Steer)}
+        layers = {edit.layer for edit in every_edit}
+
+        def edit_rows(layer: int, hidden: Hidden, position: int) -> Hidden:
+            if layer not in layers:
+                return hidden
+            rows = [
+                editing.apply(
+                    row, position, [e for e in edits if e.layer == layer], self.dictionaries[layer], steering
+                )
+                for row, edits in zip(hidden, edit_sets, strict=True)
+            ]
+            return torch.stack(rows)
+
+        return edit_rows
+
+    def _start(self, prompt: Prompt, edits: Edits) -> tuple[int, int] | None:
+        """The first layer and position that the edits can change, or None where they change nothing."""
+        positions = []
+        for edit in edits:
+            self._check(edit)
+            if isinstance(edit, Ablate):
+                position, latent = self.activations(prompt, edit.layer).indices()
+                positions += position[(latent == edit.latent.index) & (position > 0)][:1].tolist()
+            else:
+                positions.append(0)
+        if not positions:
+            return None
+        return min(edit.layer for edit in edits), min(*positions, len(prompt.through_note))
+
+    def _check(self, edit: Edit) -> None:
+        if edit.layer not in self.dictionaries:
+            raise AuditError(f"This profile has no SAE at layer {edit.layer}.")
+        width = self.dictionaries[edit.layer].width
+        if not isinstance(edit, Reconstruct) and not 0 <= edit.latent.index < width:
+            raise AuditError(f"There is no latent {edit.latent}: that SAE's run from 0 to {width - 1}.")
+
+    def _resume(
+        self, prompt: Prompt, edit_sets: Sequence[Edits], layer: int, position: int, keep: bool
+    ) -> tuple[Float[Tensor, "batch layer d_model"], Past]:
+        edit_rows = self.editor(prompt, edit_sets)
+        lasts = self._question(prompt).last.repeat(len(edit_sets), 1, 1)
+
+        def after_block(layer: int, hidden: Hidden) -> Hidden:
+            hidden = edit_rows(layer, hidden, position)
+            lasts[:, layer] = hidden[:, -1]
+            return hidden
+
+        hidden = self.residuals(prompt, layer)[position:].expand(len(edit_sets), -1, -1)
+        past = Past(position, self._note(prompt).keys_values, keep)
+        self.network.run(after_block(layer, hidden), range(layer + 1, self.network.n_layers), past, after_block)
+        return lasts, past
+
+    def _note(self, prompt: Prompt) -> _Stretch:
+        ids = prompt.through_note
+        if (stretch := self._stretches.get(ids)) is None:
+            self._stretches.make_room(len(ids) * self.network.cache_bytes_per_token)
+            past = Past(keep=True)
+            (run,) = self._run([ids], past)
+            stretch = _Stretch(run.residuals, run.last, past.layers)
+            self._stretches.put(ids, stretch, stretch.size)
+        return stretch
+
+    def _question(self, prompt: Prompt) -> _Stretch:
+        key = ("question", prompt.through_note, prompt.after_note)
+        if (stretch := self._results.get(key)) is None:
+            (stretch,) = self._questions([prompt])
+            self._results.put(key, stretch, stretch.size)
+        return stretch
+
+    def _questions(self, prompts: Sequence[Prompt]) -> list[_Stretch]:
+        past = Past(len(prompts[0].through_note), self._note(prompts[0]).keys_values)
+        return self._run([prompt.after_note for prompt in prompts], past)
+
+    def _run(self, rows: Sequence[Ids], past: Past) -> list[_Stretch]:
+        kept, lasts = {}, []
+        ends = [len(ids) - 1 for ids in rows]
+
+        def record(layer: int, hidden: Hidden) -> Hidden:
+            if layer in self.dictionaries:
+                kept[layer] = hidden
+            lasts.append(hidden[list(range(len(rows))), ends])
+            return hidden
+
+        self.network.run(self.network.embed(rows), range(self.network.n_layers), past, record)
+        return [
+            _Stretch({layer: hidden[row, : end + 1] for layer, hidden in kept.items()}, last, {})
+            for row, (end, last) in enumerate(zip(ends, torch.stack(lasts, dim=1), strict=True))
+        ]
+
+    def _read(self, prompt: Prompt, last: Float[Tensor, "layer d_model"]) -> Outcome:
+        answers = torch.tensor(prompt.answer_ids, device=last.device)
+        logits = self.network.lens(last, answers)
+        if not logits.isfinite().all():
+            raise AuditError("The model's numbers overflowed. Lower the steering strength, or use --precision exact.")
+        probabilities = self.network.logits(last[-1:], prompt.answer_ids)[0].softmax(-1)[answers]
+        return Outcome(logits.cpu().numpy(), probabilities.cpu().numpy())
+
+    def _batches(self, items: list[_R], length: Callable[[_R], int]) -> Iterator[list[_R]]:
+        """Runs of neighbours whose padded size fits the token budget."""
+        batch: list[_R] = []
+        for item in items:
+            if batch and max(map(length, [*batch, item])) * (len(batch) + 1) > self.batch_tokens:
+                yield batch
+                batch = []
+            batch.append(item)
+        if batch:
+            yield batch

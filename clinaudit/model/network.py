@@ -1,0 +1,129 @@
+"""transformers' decoder blocks in a loop. All that differs between model families is here."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+FAMILIES = ("gemma2", "llama", "mistral", "qwen3")
+
+Hidden = Float[Tensor, "batch pos d_model"]
+KeysValues = tuple[Float[Tensor, "batch head pos d_head"], Float[Tensor, "batch head pos d_head"]]
+
+# This many of the likeliest tokens are unembedded again in float32; the rest hold almost no probability.
+_EXACT_TOKENS = 64
+
+
+def attention_for(family: str) -> str:
+    """SDPA cannot apply Gemma-2's soft cap on attention scores."""
+    return "eager" if family == "gemma2" else "sdpa"
+
+
+class Past:
+    """Keys and values of the first `length` positions, offered to the blocks as their cache.
+
+    The given tensors are never written to, so any number of passes can share them.
+    """
+
+    def __init__(self, length: int = 0, given: Mapping[int, KeysValues] | None = None, keep: bool = False):
+        self.length = length
+        self.layers = dict(given or {})
+        self._keep = keep
+
+    def update(self, keys: Tensor, values: Tensor, layer: int, *_: Any) -> KeysValues:
+        if self.length:
+            keys, values = (
+                torch.cat([old[:, :, : self.length].expand(len(new), -1, -1, -1), new], dim=2)
+                for old, new in zip(self.layers[layer], (keys, values), strict=True)
+            )
+        if self._keep:
+            self.layers[layer] = (keys, values)
+        return keys, values
+
+
+class Network:
+    """A stateless view of a causal language model: no hook or cache is ever left on it."""
+
+    def __init__(self, model: Any):
+        self.model = model.eval().requires_grad_(False)
+        config = model.config
+        self.n_layers: int = config.num_hidden_layers
+        self.d_model: int = config.hidden_size
+        self.context: int = config.max_position_embeddings
+        self.device: torch.device = model.device
+        self.dtype: torch.dtype = model.dtype
+        key_width = model.model.layers[0].self_attn.k_proj.out_features
+        self.cache_bytes_per_token: int = 2 * self.n_layers * key_width * self.dtype.itemsize
+        self.stop_ids = {*torch.tensor(model.generation_config.eos_token_id or []).reshape(-1).tolist()}
+        self._logit_cap: float | None = getattr(config, "final_logit_softcapping", None)
+        self._final_norm = copy.deepcopy(model.model.norm).float()
+        window = getattr(config, "sliding_window", None)
+        self._windows: list[int | None]
+        if config.model_type == "mistral":
+            self._windows = [window] * self.n_layers
+        else:
+            self._windows = [getattr(block.self_attn, "sliding_window", None) for block in model.model.layers]
+
+    def embed(self, rows: Sequence[Sequence[int]]) -> Hidden:
+        """Short rows are padded on the right, where causal attention keeps padding from every real token."""
+        width = max(map(len, rows))
+        ids = torch.tensor([[*row, *[0] * (width - len(row))] for row in rows], device=self.device)
+        return self.model.model.embed_tokens(ids)
+
+    def run(
+        self,
+        hidden: Hidden,
+        layers: range,
+        past: Past,
+        after_block: Callable[[int, Hidden], Hidden] = lambda _, hidden: hidden,
+    ) -> Hidden:
+        """Run `layers` on positions that follow `past`. `after_block` sees `blocks.L.hook_resid_post`."""
+        end = past.length + hidden.shape[1]
+        positions = torch.arange(past.length, end, device=self.device)
+        rotary = self.model.model.rotary_emb(hidden, positions[None])
+        masks = {window: self._mask(positions, end, window) for window in {self._windows[i] for i in layers}}
+        for layer in layers:
+            hidden = self.model.model.layers[layer](
+                hidden,
+                attention_mask=masks[self._windows[layer]],
+                position_embeddings=rotary,
+                past_key_values=past,
+            )
+            hidden = after_block(layer, hidden)
+        return hidden
+
+    def lens(
+        self, residuals: Float[Tensor, "row d_model"], tokens: Int[Tensor, " token"]
+    ) -> Float[Tensor, "row token"]:
+        """Logits of `tokens` alone, in float32, each row normalised by its own statistics."""
+        rows = self.model.lm_head.weight[tokens].float()
+        return self._cap(self._final_norm(residuals.float()) @ rows.T)
+
+    def logits(
+        self, residuals: Float[Tensor, "row d_model"], exact: Sequence[int] = ()
+    ) -> Float[Tensor, "row vocab"]:
+        """All logits, with the likeliest and the `exact` tokens free of a 16-bit head's coarse steps."""
+        normed = self._final_norm(residuals.float()).to(self.dtype)
+        logits = self._cap(self.model.lm_head(normed).float())
+        likeliest = logits.topk(min(_EXACT_TOKENS, logits.shape[1])).indices
+        for row, top in enumerate(likeliest):
+            tokens = torch.cat([top, top.new_tensor(exact)])
+            logits[row, tokens] = self.lens(residuals[row, None], tokens)[0]
+        return logits
+
+    def _cap(self, logits: Tensor) -> Tensor:
+        return self._logit_cap * torch.tanh(logits / self._logit_cap) if self._logit_cap else logits
+
+    def _mask(
+        self, positions: Int[Tensor, " pos"], end: int, window: int | None
+    ) -> Float[Tensor, "1 1 pos key"] | None:
+        reach = window or end
+        if self.model.config._attn_implementation == "sdpa" and end <= reach and len(positions) in (1, end):
+            return None  # SDPA's own causal kernel, which is faster than any mask
+        keys = torch.arange(end, device=self.device)
+        hidden = (keys > positions[:, None]) | (keys <= positions[:, None] - reach)
+        mask = torch.zeros(hidden.shape, dtype=self.dtype, device=self.device)
+        return mask.masked_fill_(hidden, torch.finfo(self.dtype).min)[None, None]

@@ -1,0 +1,80 @@
+"""The stock path: a TransformerLens pass with SAELens in a hook. It shares no arithmetic with the engine."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+from transformer_lens.model_bridge.sources import build_bridge_from_module
+
+from clinaudit.model.edits import Ablate, Edit, Reconstruct, Steer
+
+
+@dataclass(frozen=True)
+class ReferencePass:
+    lens: Float[Tensor, "layer answer"]
+    output: Float[Tensor, " vocab"]
+    activations: dict[int, Float[Tensor, "pos latent"]]
+
+
+def _hook_name(layer: int) -> str:
+    return f"blocks.{layer}.hook_resid_post"
+
+
+class Reference:
+    def __init__(self, model: Any, saes: Mapping[int, Any], z_max_counts_first_token: bool = False):
+        # The bridge rewires the modules that it wraps, so it gets its own, over the same weights.
+        twin = copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
+        twin.set_attn_implementation("eager")
+        self._norm = copy.deepcopy(twin.model.norm).float()
+        self._unembedding = twin.lm_head.weight
+        self._config = twin.config
+        self._bridge = build_bridge_from_module(twin, type(twin).__name__, hf_config=twin.config)
+        self._saes = saes
+        self._z_max_from = 0 if z_max_counts_first_token else 1
+
+    @torch.no_grad()
+    def run(
+        self, ids: Sequence[int], answer_ids: Sequence[int], edits: Sequence[Edit] = (), encode: Sequence[int] = ()
+    ) -> ReferencePass:
+        """One whole pass. `encode` names the layers whose activations are wanted."""
+        layers = range(self._config.num_hidden_layers)
+        hooks = [
+            (_hook_name(layer), self._editing(layer, [edit for edit in edits if edit.layer == layer]))
+            for layer in {edit.layer for edit in edits}
+        ]
+        tokens = torch.tensor([ids], device=self._unembedding.device)
+        with self._bridge.hooks(fwd_hooks=hooks):
+            logits, cache = self._bridge.run_with_cache(
+                tokens, names_filter=[_hook_name(layer) for layer in layers], logits_to_keep=1
+            )
+        last = torch.stack([cache[_hook_name(layer)][0, -1] for layer in layers]).float()
+        lens = self._norm(last) @ self._unembedding[list(answer_ids)].float().T
+        if cap := getattr(self._config, "final_logit_softcapping", None):
+            lens = cap * torch.tanh(lens / cap)
+        activations = {layer: self._saes[layer].encode(cache[_hook_name(layer)][0]).cpu() for layer in encode}
+        return ReferencePass(lens.cpu(), logits[0, -1].float().cpu(), activations)
+
+    def _editing(self, layer: int, edits: Sequence[Edit]) -> Callable[..., Tensor]:
+        sae = self._saes[layer]
+        if any(getattr(edit, "control", None) is not None for edit in edits):
+            raise ValueError("The reference edits latents, and has no random controls.")
+
+        def hook(residuals: Float[Tensor, "1 pos d_model"], hook: Any) -> Tensor:
+            state = residuals[0].float()
+            z = sae.encode(state)
+            change = torch.zeros_like(z)
+            for edit in edits:
+                if isinstance(edit, Reconstruct):
+                    state = torch.cat([state[:1], sae.decode(z)[1:]])
+                elif isinstance(edit, Ablate):
+                    change[1:, edit.latent.index] -= z[1:, edit.latent.index]
+                elif isinstance(edit, Steer):
+                    change[:, edit.latent.index] += edit.alpha * z[self._z_max_from :].max()
+            changed = change.any(dim=0)
+            return (state + change[:, changed] @ sae.W_dec[changed]).to(residuals.dtype)[None]
+
+        return hook

@@ -1,0 +1,81 @@
+"""One thread owns the device. Clicks go before background work, and superseded work is dropped."""
+
+import itertools
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from enum import IntEnum
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Priority(IntEnum):
+    CLICK = 0
+    REQUESTED = 1
+    BACKGROUND = 2
+
+
+class Job(Generic[T]):
+    """Work in steps. Between steps, anything more urgent goes first."""
+
+    def __init__(self, steps: Iterator[T], priority: Priority):
+        self.steps = steps
+        self.priority = priority
+        self.latest: T | None = None
+        self.steps_done = 0
+        self.seconds = 0.0
+        self.cancelled = False
+        self.future: Future[T | None] = Future()
+
+    def cancel(self) -> None:
+        self.cancelled = True
+
+    @property
+    def done(self) -> bool:
+        return self.future.done()
+
+    @property
+    def error(self) -> BaseException | None:
+        return self.future.exception() if self.done else None
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._queue: queue.PriorityQueue[tuple[Priority, int, Job[Any]]] = queue.PriorityQueue()
+        self._turns = itertools.count()
+        threading.Thread(target=self._work, name="clinaudit-worker", daemon=True).start()
+
+    def start(self, steps: Iterator[T], priority: Priority) -> Job[T]:
+        job = Job(steps, priority)
+        self._enqueue(job)
+        return job
+
+    def call(self, function: Callable[[], T], priority: Priority = Priority.CLICK) -> Job[T]:
+        return self.start((function() for _ in range(1)), priority)
+
+    def _enqueue(self, job: Job[Any]) -> None:
+        # A job goes to the back after each step, so that users of one priority take turns.
+        self._queue.put((job.priority, next(self._turns), job))
+
+    def _work(self) -> None:
+        while True:
+            self._step(self._queue.get()[-1])
+
+    def _step(self, job: Job[Any]) -> None:
+        began = time.perf_counter()
+        try:
+            if job.cancelled:
+                raise StopIteration
+            job.latest = next(job.steps)
+        except StopIteration:
+            job.steps = iter(())  # frees the tensors of a job that was stopped half way
+            job.future.set_result(job.latest)
+        except Exception as error:
+            job.future.set_exception(error)
+        else:
+            job.steps_done += 1
+            job.seconds += time.perf_counter() - began
+            self._enqueue(job)

@@ -1,0 +1,1 @@
+"""Notes, questions, file readers and counterfactual swaps."""

@@ -1,0 +1,1 @@
+"""Trajectory shapes and routing: pure functions on arrays."""

@@ -1,0 +1,1 @@
+"""The page shell, state and components."""
