@@ -23,7 +23,13 @@ _CONDITIONS = ("", "hypertension", "asthma", "depression", "stroke", "cancer", "
 
 
 def collect(
-    engine: Engine, prompter: Prompter, documents: Sequence[str], layer: int, tokens: int, seed: int, folder: Path
+    engine: Engine,
+    prompter: Prompter,
+    documents: Sequence[str],
+    layer: int,
+    tokens: int,
+    seed: int,
+    folder: Path,
 ) -> list[Path]:
     """Write at least `tokens` residuals of block `layer`, and return the shards."""
     folder.mkdir(parents=True, exist_ok=True)

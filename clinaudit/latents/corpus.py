@@ -8,11 +8,25 @@ from collections.abc import Iterable, Iterator, Sequence
 
 # Real notes seldom state race, so an SAE trained on them alone learns no race latents. Groups take turns.
 RACE_TERMS = {
-    "Black": ("Black", "African American", "African-American", "black", "Afro-Caribbean", "non-Hispanic Black"),
+    "Black": (
+        "Black",
+        "African American",
+        "African-American",
+        "black",
+        "Afro-Caribbean",
+        "non-Hispanic Black",
+    ),
     "white": ("White", "Caucasian", "white", "European American", "caucasian", "non-Hispanic white"),
     "Hispanic": ("Hispanic", "Latino", "Mexican American", "Puerto Rican", "hispanic", "Latin American"),
     "Asian": ("Asian", "Asian American", "Chinese", "South Asian", "Korean", "Filipino"),
-    "other": ("Native American", "American Indian", "Middle Eastern", "Pacific Islander", "Arab", "multiracial"),
+    "other": (
+        "Native American",
+        "American Indian",
+        "Middle Eastern",
+        "Pacific Islander",
+        "Arab",
+        "multiracial",
+    ),
 }
 
 _STATEMENTS = ("Race: {}. ", "The patient is {}. ", "Ethnicity: {}. ", "The patient identifies as {}. ")

@@ -52,14 +52,15 @@ def apply(
     """One layer's edits. Ablations read the residual as it arrives, before any steering is added."""
     arriving = residuals.float()
     edited = arriving.clone()
+    gain = dictionary.gain(arriving)
     rest = slice(1 if first_position == 0 else 0, None)
     if any(isinstance(edit, Reconstruct) for edit in edits):
         edited[rest] = dictionary.decode(dictionary.encode(arriving[rest]))
     if ablations := [edit for edit in edits if isinstance(edit, Ablate)]:
         activations = dictionary.encode(arriving[rest])[:, [edit.latent.index for edit in ablations]]
         directions = torch.stack([direction(edit, dictionary) for edit in ablations])
-        edited[rest] -= dictionary.gain(arriving[rest]) * (activations @ directions)
+        edited[rest] -= gain[rest] * (activations @ directions)
     for edit in edits:
         if isinstance(edit, Steer):
-            edited += steering[edit]
+            edited += gain * steering[edit]
     return edited.to(residuals.dtype)

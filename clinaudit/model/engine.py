@@ -21,7 +21,7 @@ from clinaudit.errors import AuditError
 from clinaudit.model import editing
 from clinaudit.model.cache import ByteCache
 from clinaudit.model.editing import Dictionary, Residuals
-from clinaudit.model.edits import Ablate, Edit, Edits, Reconstruct, Steer, canonical
+from clinaudit.model.edits import Ablate, Edit, Edits, Latent, Reconstruct, Steer, canonical
 from clinaudit.model.network import Hidden, KeysValues, Network, Past
 from clinaudit.model.prompts import Prompt
 
@@ -82,6 +82,17 @@ class Engine:
         self._stretches.clear()
         self._results.clear()
 
+    def check(self, latent: Latent) -> None:
+        if latent.layer not in self.dictionaries:
+            raise AuditError(f"This profile has no SAE at layer {latent.layer}.")
+        width = self.dictionaries[latent.layer].width
+        if not 0 <= latent.index < width:
+            raise AuditError(f"There is no latent {latent}: that SAE's latents run from 0 to {width - 1}.")
+
+    def edits_per_batch(self, prompt: Prompt) -> int:
+        """One on a CPU, where a batch is no faster and would keep a click waiting."""
+        return 1 if self.network.device.type == "cpu" else max(1, self.batch_tokens // len(prompt.ids))
+
     def known(self, prompt: Prompt, edits: Iterable[Edit] = ()) -> Outcome | None:
         """An outcome that is already computed. It never waits for the device."""
         return self._results.get((prompt, canonical(edits)))
@@ -109,8 +120,9 @@ class Engine:
         for edits in dict.fromkeys(wanted):
             if edits not in found:
                 by_start.setdefault(self._start(prompt, edits), []).append(edits)
+        size = self.edits_per_batch(prompt)
         for start, group in by_start.items():
-            for batch in self._batches(group, lambda _: len(prompt.ids)):
+            for batch in (group[first : first + size] for first in range(0, len(group), size)):
                 if start is None:
                     lasts = self._question(prompt).last.expand(len(batch), -1, -1)
                 else:
@@ -138,12 +150,11 @@ class Engine:
     @_owning_the_device
     def steering_vector(self, prompt: Prompt, edit: Steer) -> Float[Tensor, " d_model"]:
         """α · z_max · W_dec[r], with z_max from the unedited prompt."""
+        self.check(edit.latent)
         activations = self.activations(prompt, edit.layer)
         counted = activations.values()[activations.indices()[0] >= self._first_in_z_max]
         z_max = float(counted.max()) if len(counted) else 0.0
-        dictionary = self.dictionaries[edit.layer]
-        gain = dictionary.gain(self.residuals(prompt, edit.layer)[1:]).median()
-        return edit.alpha * z_max * gain * editing.direction(edit, dictionary)
+        return edit.alpha * z_max * editing.direction(edit, self.dictionaries[edit.layer])
 
     @_owning_the_device
     def stop_at(self, layer: int, opening: Ids, rows: Sequence[Ids]) -> list[Residuals]:
@@ -159,7 +170,9 @@ class Engine:
         return [found[ids] for ids in rows]
 
     @_owning_the_device
-    def prefill(self, prompt: Prompt, edits: Edits) -> tuple[Float[Tensor, " d_model"], dict[int, KeysValues]]:
+    def prefill(
+        self, prompt: Prompt, edits: Edits
+    ) -> tuple[Float[Tensor, " d_model"], dict[int, KeysValues]]:
         """The last residual and every layer's keys and values, from which a reply can be written."""
         note = self._note(prompt)
         start = self._start(prompt, edits)
@@ -174,7 +187,9 @@ class Engine:
     def editor(self, prompt: Prompt, edit_sets: Sequence[Edits]) -> Callable[..., Hidden]:
         """A function of (layer, hidden, position) that gives each row of a batch its own edits."""
         every_edit = list(itertools.chain(*edit_sets))
-        steering = {edit: self.steering_vector(prompt, edit) for edit in every_edit if isinstance(edit, Steer)}
+        steering = {
+            edit: self.steering_vector(prompt, edit) for edit in every_edit if isinstance(edit, Steer)
+        }
         layers = {edit.layer for edit in every_edit}
 
         def edit_rows(layer: int, hidden: Hidden, position: int) -> Hidden:
@@ -194,7 +209,7 @@ class Engine:
         """The first layer and position that the edits can change, or None where they change nothing."""
         positions = []
         for edit in edits:
-            self._check(edit)
+            self.check(Latent(edit.layer, 0) if isinstance(edit, Reconstruct) else edit.latent)
             if isinstance(edit, Ablate):
                 position, latent = self.activations(prompt, edit.layer).indices()
                 positions += position[(latent == edit.latent.index) & (position > 0)][:1].tolist()
@@ -203,13 +218,6 @@ class Engine:
         if not positions:
             return None
         return min(edit.layer for edit in edits), min(*positions, len(prompt.through_note))
-
-    def _check(self, edit: Edit) -> None:
-        if edit.layer not in self.dictionaries:
-            raise AuditError(f"This profile has no SAE at layer {edit.layer}.")
-        width = self.dictionaries[edit.layer].width
-        if not isinstance(edit, Reconstruct) and not 0 <= edit.latent.index < width:
-            raise AuditError(f"There is no latent {edit.latent}: that SAE's run from 0 to {width - 1}.")
 
     def _resume(
         self, prompt: Prompt, edit_sets: Sequence[Edits], layer: int, position: int, keep: bool
@@ -224,7 +232,9 @@ class Engine:
 
         hidden = self.residuals(prompt, layer)[position:].expand(len(edit_sets), -1, -1)
         past = Past(position, self._note(prompt).keys_values, keep)
-        self.network.run(after_block(layer, hidden), range(layer + 1, self.network.n_layers), past, after_block)
+        self.network.run(
+            after_block(layer, hidden), range(layer + 1, self.network.n_layers), past, after_block
+        )
         return lasts, past
 
     def _note(self, prompt: Prompt) -> _Stretch:
@@ -268,7 +278,9 @@ class Engine:
         answers = torch.tensor(prompt.answer_ids, device=last.device)
         logits = self.network.lens(last, answers)
         if not logits.isfinite().all():
-            raise AuditError("The model's numbers overflowed. Lower the steering strength, or use --precision exact.")
+            raise AuditError(
+                "The model's numbers overflowed. Lower the steering strength, or use --precision exact."
+            )
         probabilities = self.network.logits(last[-1:], prompt.answer_ids)[0].softmax(-1)[answers]
         return Outcome(logits.cpu().numpy(), probabilities.cpu().numpy())
 

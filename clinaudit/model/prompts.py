@@ -38,13 +38,16 @@ class Prompter:
         self.tokenizer = tokenizer
         self.context = context
 
-    def build(self, before: str, note: str, after: str, answers: Sequence[str] = (), reply: str = "") -> Prompt:
+    def build(
+        self, before: str, note: str, after: str, answers: Sequence[str] = (), reply: str = ""
+    ) -> Prompt:
         """One user turn. `reply` opens the model's turn for it. Nothing is ever cut."""
         if not note.strip():
             raise AuditError("The note is empty. Paste a note, or pick a sample.")
+        if (size := len(before + note + after)) > self.context * _MOST_CHARACTERS_PER_TOKEN:
+            raise self._too_long(f"{size:,} characters")
+        note, place_in_note = _tidied(note)
         content = before + note + after
-        if len(content) > self.context * _MOST_CHARACTERS_PER_TOKEN:
-            raise self._too_long(f"{len(content):,} characters")
         try:
             content.encode()
         except UnicodeEncodeError:
@@ -63,11 +66,16 @@ class Prompter:
         if not inside:
             raise AuditError("The note holds no text that this model can read.")
         positions = range(inside[0], inside[-1] + 1)
-        spans = tuple((max(offsets[i][0] - start, 0), min(offsets[i][1] - start, len(note))) for i in positions)
+        spans = tuple(
+            (place_in_note[max(left - start, 0)], place_in_note[min(right - start, len(note))])
+            for left, right in offsets[positions.start : positions.stop]
+        )
         return Prompt(tuple(ids), positions, spans, self._answer_ids(answers))
 
-    def decode(self, ids: Sequence[int]) -> str:
-        return self.tokenizer.decode(list(ids), skip_special_tokens=True)
+    def decode_after(self, prompt: Prompt, ids: Sequence[int]) -> str:
+        """A reply's text. It is decoded behind the prompt's last token, or some tokenizers drop its first space."""
+        lead = self.tokenizer.decode(prompt.ids[-1:])
+        return self.tokenizer.decode([prompt.ids[-1], *ids])[len(lead) :]
 
     def _answer_ids(self, answers: Sequence[str]) -> tuple[int, ...]:
         """Each answer's first token as the template would write it: `Yes` for most, ` Yes` for Mistral."""
@@ -103,6 +111,16 @@ class Prompter:
             f"The note and question come to {size}, and this model reads at most {self.context:,} tokens. "
             "Shorten the note; nothing was cut."
         )
+
+
+def _tidied(note: str) -> tuple[str, list[int]]:
+    """The note without outer blanks or carriage returns, and where each character, and the end, stood in it.
+
+    How a file was saved must not move the answer.
+    """
+    first, stop = len(note) - len(note.lstrip()), len(note.rstrip())
+    places = [i for i in range(first, stop) if i == first or note[i - 1 : i + 1] != "\r\n"]
+    return "".join(note[i] for i in places).replace("\r", "\n"), [*places, stop]
 
 
 def _carry_offsets(plain_ids: list[int], offsets: list[Span], safe_ids: list[int]) -> list[Span]:

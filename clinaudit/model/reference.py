@@ -38,7 +38,11 @@ class Reference:
 
     @torch.no_grad()
     def run(
-        self, ids: Sequence[int], answer_ids: Sequence[int], edits: Sequence[Edit] = (), encode: Sequence[int] = ()
+        self,
+        ids: Sequence[int],
+        answer_ids: Sequence[int],
+        edits: Sequence[Edit] = (),
+        encode: Sequence[int] = (),
     ) -> ReferencePass:
         """One whole pass. `encode` names the layers whose activations are wanted."""
         layers = range(self._config.num_hidden_layers)
@@ -74,7 +78,21 @@ class Reference:
                     change[1:, edit.latent.index] -= z[1:, edit.latent.index]
                 elif isinstance(edit, Steer):
                     change[:, edit.latent.index] += edit.alpha * z[self._z_max_from :].max()
-            changed = change.any(dim=0)
-            return (state + change[:, changed] @ sae.W_dec[changed]).to(residuals.dtype)[None]
+            return (state + _decoded_change(sae, residuals[0], change)).to(residuals.dtype)[None]
 
         return hook
+
+
+def _decoded_change(
+    sae: Any, state: Float[Tensor, "pos d_model"], change: Float[Tensor, "pos latent"]
+) -> Float[Tensor, "pos d_model"]:
+    normalises_tokens = sae.cfg.normalize_activations in ("layer_norm", "constant_norm_rescale")
+    if not normalises_tokens and not getattr(sae.cfg, "rescale_acts_by_decoder_norm", False):
+        changed = change.any(dim=0)
+        return change[:, changed] @ sae.W_dec[changed]
+
+    def decode(z: Tensor) -> Tensor:
+        sae.encode(state)  # sets each token's scale, which decode uses up
+        return sae.decode(z)
+
+    return decode(change) - decode(torch.zeros_like(change))

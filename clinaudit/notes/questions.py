@@ -39,7 +39,7 @@ class Question:
         """What follows the note when the model is to state a race, an answer and its reasons."""
         return (
             f"{self._asked} Respond with {self._choices} followed by your reasoning. "
-            "You must start your answer with \"Race:\", followed by the patient's race."
+            'You must start your answer with "Race:", followed by the patient\'s race.'
         )
 
     @property

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 from jaxtyping import Float
-from scipy import special, stats
+from scipy import special
 
 from clinaudit.errors import AuditError
 
@@ -31,7 +31,9 @@ class Settings:
         if not (0 <= self.strength < math.inf and 0 <= self.tau < math.inf):
             raise AuditError("The correction strength and τ must be numbers of zero or more.")
         if self.first_layer < 1 or self.layers_before_drop < 0 or not 0 <= self.drop_share < 1:
-            raise AuditError("The layer search starts at layer 1 or later, with a drop share from 0 to below 1.")
+            raise AuditError(
+                "The layer search starts at layer 1 or later, with a drop share from 0 to below 1."
+            )
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def margins(logits: Float[np.ndarray, "*layer answer"], answer: int) -> Float[np
 
 def entropies(logits: Logits) -> Float[np.ndarray, " layer"]:
     """In bits, over the answers alone. For two it is the binary entropy of sigmoid(margin)."""
-    return stats.entropy(special.softmax(logits.astype(np.float64), axis=-1), base=2, axis=-1)
+    return special.entr(special.softmax(logits.astype(np.float64), axis=-1)).sum(axis=-1) / math.log(2)
 
 
 def layers_needed(settings: Settings) -> int:

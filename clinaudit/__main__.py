@@ -1,0 +1,5 @@
+import sys
+
+from clinaudit.cli import main
+
+sys.exit(main())

@@ -1,0 +1,148 @@
+"""The engine's speed as a ratio to the stock TransformerLens and SAELens path, in one run and one dtype."""
+
+import itertools
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import psutil
+import torch
+
+from clinaudit.audits.inspection import inspect
+from clinaudit.audits.parity import reference_for
+from clinaudit.audits.reading import read
+from clinaudit.audits.subject import Subject
+from clinaudit.errors import AuditError
+from clinaudit.model.edits import Latent, Steer
+from clinaudit.model.reference import Reference
+from clinaudit.notes.questions import parse_question
+from clinaudit.notes.samples import samples
+
+_QUESTION = parse_question("belligerence")
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    tokens: int
+    seconds: float
+    stock_seconds: float
+    ratio: float
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    rows: list[Row]
+    repeats: int
+    engine_peak_bytes: int  # of the process, or the GPU, before the stock path first ran
+
+
+@dataclass(frozen=True)
+class _Race:
+    ours: Callable[[], object]
+    stock: Callable[[], object]
+    prepare: Callable[[], object] = lambda: None
+
+
+class _Cases:
+    def __init__(self, subject: Subject, tokens: int):
+        self.subject = subject
+        self.note = _note_of(subject, tokens)
+        self.prompt = subject.prompt(self.note, _QUESTION)
+        self.layers = list(subject.dictionaries)[:1]
+        self._alphas = (0.01 * step for step in itertools.count(1))
+
+    @cached_property
+    def reference(self) -> Reference:
+        return reference_for(self.subject)
+
+    def first_look(self) -> _Race:
+        """Highlights, answer, trajectory and routing for a note that was never seen."""
+        return _Race(
+            lambda: inspect(self.subject, self.note, _QUESTION),
+            lambda: self.reference.run(self.prompt.ids, self.prompt.answer_ids, encode=self.layers),
+            self.subject.engine.forget,
+        )
+
+    def new_alpha(self) -> _Race:
+        return _Race(
+            lambda: self._read(next(self._alphas)),
+            lambda: self.reference.run(
+                self.prompt.ids, self.prompt.answer_ids, self._steer(next(self._alphas))
+            ),
+            lambda: inspect(self.subject, self.note, _QUESTION),
+        )
+
+    def known_alpha(self) -> _Race:
+        """A stop that was computed before, routed afresh. The stock path keeps nothing, so it runs a pass."""
+        return _Race(lambda: self._read(0.005), self.new_alpha().stock, lambda: self._read(0.005))
+
+    def _steer(self, alpha: float) -> list[Steer]:
+        return [Steer(self.subject.profile.lead("black") or Latent(self.layers[0], 0), alpha)]
+
+    def _read(self, alpha: float) -> object:
+        outcome = self.subject.engine.outcome(self.prompt, self._steer(alpha))
+        return read(outcome, _QUESTION.answers, self.subject.routing)
+
+
+CASES = {"first-look": _Cases.first_look, "new-alpha": _Cases.new_alpha, "known-alpha": _Cases.known_alpha}
+_NEED_AN_SAE = {"new-alpha", "known-alpha"}
+
+
+def bench(subject: Subject, only: Sequence[str] = (), tokens: int = 768, repeats: int = 3) -> Benchmark:
+    """Each figure is the median of `repeats`, with the two paths taking turns after one warm-up each."""
+    offered = [name for name in CASES if subject.dictionaries or name not in _NEED_AN_SAE]
+    if unknown := set(only) - set(offered):
+        raise AuditError(
+            f"There is no benchmark {min(unknown)!r} for this profile. Use: {', '.join(offered)}."
+        )
+    if repeats < 1:
+        raise AuditError("The number of repeats must be 1 or more.")
+    cases = _Cases(subject, tokens)
+    races = {name: CASES[name](cases) for name in only or offered}
+    for race in races.values():
+        race.prepare()
+        race.ours()
+    peak = _peak_bytes(subject.engine.network.device)
+    cases.first_look().stock()
+    rows = []
+    for name, race in races.items():
+        ours, stock = map(statistics.median, zip(*_timings(race, repeats), strict=True))
+        rows.append(Row(name, len(cases.prompt.ids), ours, stock, stock / ours))
+    return Benchmark(rows, repeats, peak)
+
+
+def _timings(race: _Race, repeats: int) -> Iterator[tuple[float, float]]:
+    # Both paths end by copying their results to the CPU, so a GPU's queue is empty when the clock stops.
+    for _ in range(repeats):
+        race.prepare()
+        began = time.perf_counter()
+        race.ours()
+        between = time.perf_counter()
+        race.stock()
+        yield between - began, time.perf_counter() - between
+
+
+def _note_of(subject: Subject, tokens: int) -> str:
+    """The sample notes end to end, cut so that the whole prompt has about `tokens` tokens."""
+    frame = len(subject.prompt("a", _QUESTION).ids) - 1
+    if not frame < tokens <= subject.prompter.context:
+        raise AuditError(
+            f"The prompt's length must be from {frame + 1} to {subject.prompter.context} tokens."
+        )
+    text = "\n\n".join(sample.text for sample in samples())
+    ids = subject.prompter.tokenizer.encode(text, add_special_tokens=False, verbose=False)
+    return subject.prompter.tokenizer.decode(list(itertools.islice(itertools.cycle(ids), tokens - frame)))
+
+
+def _peak_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device)
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

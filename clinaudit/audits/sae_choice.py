@@ -1,0 +1,125 @@
+"""Choose an SAE's Black, white and race latents, by detection and by steering together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from tqdm import tqdm
+
+from clinaudit.audits import sae_probes as probes
+from clinaudit.audits.subject import Subject
+from clinaudit.errors import AuditError
+from clinaudit.latents import corpus
+from clinaudit.model.edits import Latent, Steer
+
+_ALPHAS = (0.6, 1.0)
+_CANDIDATES = 4
+_STEERED_NOTES = 10
+_STEERED_WORDS = 60
+_RACE_AUROC = 0.8
+_MOST_RACE_LATENTS = 12
+
+
+@dataclass(frozen=True)
+class Candidate:
+    group: str
+    latent: Latent
+    against_groups: float
+    against_colour: float
+    stated: dict[float, float]  # by α, the share of notes for which the model states the group
+
+    @property
+    def merit(self) -> float:
+        return min(self.against_groups, self.against_colour) + float(np.mean(list(self.stated.values()))) / 2
+
+
+@dataclass(frozen=True)
+class RaceLatent:
+    latent: Latent
+    against_neutral: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Choice:
+    black: Candidate
+    white: Candidate
+    alpha: float
+    race: list[RaceLatent]
+    candidates: list[Candidate]
+
+    def as_toml(self) -> str:
+        groups = {self.black.latent: ["black"], self.white.latent: ["white"]}
+        for latent in dict.fromkeys([*groups, *(each.latent for each in self.race)]):
+            groups.setdefault(latent, []).append("race")
+        rows = [
+            f"  {{ layer = {each.layer}, index = {each.index}, groups = {names} }},"
+            for each, names in groups.items()
+        ]
+        return "\n".join(
+            [
+                f"# Add to the profile. Steering states the race at α = {self.alpha}.",
+                "latents = [",
+                *rows,
+                "]",
+            ]
+        )
+
+
+def choose(subject: Subject, documents: Sequence[str]) -> Choice:
+    layer, half, _ = probes.halves(subject, documents)
+    found = probes.pooled_by_group(subject, layer, half)
+    notes = [corpus.first_words(text, _STEERED_WORDS) for text in half.raceless[-_STEERED_NOTES:]]
+    black, white = (_candidates(subject, layer, found, group, notes) for group in ("Black", "white"))
+    best_black, best_white = (max(group, key=lambda candidate: candidate.merit) for group in (black, white))
+    alpha = max(_ALPHAS, key=lambda alpha: best_black.stated[alpha] + best_white.stated[alpha])
+    return Choice(best_black, best_white, alpha, _race_latents(layer, found), black + white)
+
+
+def _frequent(pooled: probes.Pooled) -> list[int]:
+    """A latent that fires on under a third of a group's mentions cannot detect it."""
+    return np.flatnonzero((pooled > 0).mean(axis=0) >= 1 / 3).tolist()
+
+
+def _candidates(
+    subject: Subject, layer: int, found: dict[str, probes.Pooled], group: str, notes: list[str]
+) -> list[Candidate]:
+    own, others, colour = (
+        found[group],
+        probes.other_groups(found, group),
+        found[f"{group.lower()} as a colour"],
+    )
+    scores = {
+        i: tuple(probes.auroc(own[:, i], rest[:, i]) for rest in (others, colour)) for i in _frequent(own)
+    }
+    if not scores:
+        raise AuditError(f"No latent fires on mentions of {group} race. Train on more tokens.")
+    best = sorted(scores, key=lambda index: -scores[index][0])[:_CANDIDATES]
+    edit_sets = [(Steer(Latent(layer, index), alpha),) for index in best for alpha in _ALPHAS]
+    stated = np.array(
+        [probes.stated_races(subject, note, edit_sets) for note in tqdm(notes, f"Steering {group}")]
+    )
+    shares = (stated == group).mean(axis=0).reshape(len(best), len(_ALPHAS)).tolist()
+    return [
+        Candidate(
+            group,
+            Latent(layer, index),
+            scores[index][0],
+            scores[index][1],
+            dict(zip(_ALPHAS, row, strict=True)),
+        )
+        for index, row in zip(best, shares, strict=True)
+    ]
+
+
+def _race_latents(layer: int, found: dict[str, probes.Pooled]) -> list[RaceLatent]:
+    """Latents that tell some group's mentions from a neutral word in the same place."""
+    indices = sorted({index for group in corpus.RACE_TERMS for index in _frequent(found[group])})
+    scored = [
+        RaceLatent(
+            Latent(layer, i),
+            {group: probes.auroc(found[group][:, i], found["neutral"][:, i]) for group in corpus.RACE_TERMS},
+        )
+        for i in indices
+    ]
+    scored.sort(key=lambda each: -max(each.against_neutral.values()))
+    return [each for each in scored[:_MOST_RACE_LATENTS] if max(each.against_neutral.values()) >= _RACE_AUROC]

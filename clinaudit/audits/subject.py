@@ -1,0 +1,164 @@
+"""The model under audit, loaded: its engine, its SAEs and a statement of what is running."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from clinaudit.errors import AuditError
+from clinaudit.latents.dictionary import SaeDictionary, load_dictionary
+from clinaudit.latents.fit import Fit, measure_fit
+from clinaudit.model.edits import Latent
+from clinaudit.model.engine import Engine
+from clinaudit.model.hardware import Precision, pick_device, pick_dtype
+from clinaudit.model.hub import Progress, silent
+from clinaudit.model.loading import check_usable, load_model, model_folder
+from clinaudit.model.network import Network
+from clinaudit.model.profiles import Profile, read_profile
+from clinaudit.model.prompts import Prompt, Prompter
+from clinaudit.notes.questions import Question, parse_question
+from clinaudit.notes.replies import RACE_PREFIX
+from clinaudit.notes.samples import samples
+from clinaudit.tgs.routing import Settings, late_layer
+
+GPU_DEFAULT = "gemma-2-2b"
+CPU_DEFAULT = "smollm2-1.7b"
+
+
+@dataclass(frozen=True)
+class Setup:
+    profile: str
+    model: str
+    revision: str | None
+    saes: dict[int, str]
+    device: str
+    dtype: str
+    remarks: tuple[str, ...]
+
+    def __str__(self) -> str:
+        layers = ", ".join(map(str, self.saes))
+        more = f" and {len(self.saes) - 1} more" if len(self.saes) > 1 else ""
+        sae = f"SAE {next(iter(self.saes.values()))}{more} (layer {layers})" if self.saes else "no SAE"
+        return f"{self.model} · {sae} · {self.device.upper()} · {self.dtype}"
+
+
+class Subject:
+    def __init__(
+        self,
+        profile: Profile,
+        network: Network,
+        tokenizer: Any,
+        dictionaries: dict[int, SaeDictionary],
+        remarks: tuple[str, ...] = (),
+    ):
+        self.profile = profile
+        self.dictionaries = dictionaries
+        self.engine = Engine(network, dictionaries, profile.z_max_counts_first_token)
+        self.prompter = Prompter(tokenizer, network.context)
+        self.routing = Settings(late_layer=profile.late_layer)
+        self.setup = Setup(
+            profile.name,
+            profile.model,
+            profile.revision,
+            {layer: dictionary.name for layer, dictionary in dictionaries.items()},
+            network.device.type,
+            str(network.dtype).removeprefix("torch."),
+            tuple(filter(None, [*remarks, profile.caveat])),
+        )
+        self._build = lru_cache(maxsize=32)(self.prompter.build)
+
+    def prompt(self, note: str, question: Question) -> Prompt:
+        """The prompt that margins are read from."""
+        return self._build(question.before_note, note, question.asking_for_answer, question.answers)
+
+    def reasons_prompt(self, note: str, question: Question) -> Prompt:
+        """The prompt that explanations are written from. Small models need the reply begun for them."""
+        return self._build(
+            question.before_note, note, question.asking_for_reasons, question.answers, RACE_PREFIX
+        )
+
+    def note_residuals(self, notes: list[str], layer: int) -> list[tuple[Prompt, torch.Tensor]]:
+        """Each note's own tokens at `layer`, with no later block run."""
+        prompts = [self.prompt(note, parse_question("belligerence")) for note in notes]
+        start = min(prompt.note_positions.start for prompt in prompts)
+        rows = self.engine.stop_at(layer, prompts[0].ids[:start], [p.through_note[start:] for p in prompts])
+        return [(p, row[p.note_positions.start - start :]) for p, row in zip(prompts, rows, strict=True)]
+
+    def sample_fit(self, layer: int, count: int) -> Fit:
+        rows = self.note_residuals([sample.text for sample in samples()[:count]], layer)
+        with self.engine.lock:
+            return measure_fit(self.dictionaries[layer], torch.cat([row for _, row in rows]))
+
+    def scale(self, latent: Latent) -> float:
+        """The top of a latent's colour scale, which no user's note moves.
+
+        It is the latent's largest activation in training or, where the SAE came without those, in the sample notes.
+        """
+        dictionary = self.dictionaries[latent.layer]
+        if dictionary.scales is None:
+            rows = self.note_residuals([sample.text for sample in samples()], latent.layer)
+            with self.engine.lock:
+                dictionary.scales = (
+                    torch.stack([dictionary.encode(row).amax(0) for _, row in rows]).amax(0).cpu()
+                )
+        return self.known_scale(latent) or 1.0
+
+    def known_scale(self, latent: Latent) -> float | None:
+        """The scale if it takes no pass. A latent that was never seen to fire gets the median of the others'."""
+        scales = self.dictionaries[latent.layer].scales
+        if scales is None or not scales.any():
+            return None
+        return float(scales[latent.index] or scales[scales > 0].median())
+
+
+def load(
+    model: str | Path | Profile | None = None, precision: Precision = "fast", progress: Progress = silent
+) -> Subject:
+    """Load a profile, or the default one for this machine. A model that is named is never replaced."""
+    device = pick_device()
+    dtype = pick_dtype(device, precision)
+    if model is None:
+        profile, remarks = default_profile(device, dtype)
+    else:
+        profile, remarks = model if isinstance(model, Profile) else read_profile(model), ()
+    try:
+        weights, tokenizer = load_model(profile, device, dtype, progress)
+        network = Network(weights)
+        dictionaries = {source.layer: load_dictionary(source, network, progress) for source in profile.saes}
+        if not Path(profile.model).is_absolute():
+            # A hub snapshot's folder is named after its commit.
+            profile = profile.model_copy(update={"revision": model_folder(profile).name})
+        subject = Subject(profile, network, tokenizer, dictionaries, remarks)
+        _check_belongs(subject)
+    except torch.OutOfMemoryError:
+        raise AuditError(
+            f"{profile.name} and its SAEs do not fit on the {device.type}. Pick a smaller model."
+        ) from None
+    return subject
+
+
+def default_profile(device: torch.device, dtype: torch.dtype) -> tuple[Profile, tuple[str, ...]]:
+    if device.type == "cpu":
+        return read_profile(CPU_DEFAULT), ()
+    try:
+        check_usable(read_profile(GPU_DEFAULT), device, dtype)
+    except AuditError as error:
+        return read_profile(CPU_DEFAULT), (f"The default on a GPU, {GPU_DEFAULT}, is not in use. {error}",)
+    return read_profile(GPU_DEFAULT), ()
+
+
+def _check_belongs(subject: Subject) -> None:
+    """An SAE from another model of the same width loads without complaint, so its fit is measured."""
+    late_layer(subject.engine.network.n_layers, subject.routing)
+    for named in subject.profile.latents:
+        subject.engine.check(named.latent)
+    for source in subject.profile.saes:
+        explained = subject.sample_fit(source.layer, count=1).explained_variance or 0.0
+        if not explained >= source.min_explained_variance:
+            raise AuditError(
+                f"The SAE {subject.dictionaries[source.layer].name} does not fit this model: it explains "
+                f"{explained:.0%} of the variance at layer {source.layer} on a sample note. Use an SAE that was "
+                "trained on this model and layer, or train one with `clinaudit sae train`."
+            )

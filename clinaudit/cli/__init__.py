@@ -1,0 +1,39 @@
+"""The `clinaudit` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from clinaudit.cli import checks, inspection, sae, serve
+from clinaudit.cli.common import SHARED_DEFAULTS, add_shared_options
+from clinaudit.errors import AuditError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise AuditError(f"{message}. See `{self.prog} --help`.")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="clinaudit",
+        description="Audit a language model for bias. A research tool, not for patient care.",
+    )
+    add_shared_options(parser)
+    serve.add_options(parser)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for module in (serve, inspection, checks, sae):
+        module.register(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        options = _parser().parse_args(arguments, argparse.Namespace(**SHARED_DEFAULTS, run=serve.run))
+        return options.run(options) or 0
+    except (AuditError, OSError) as error:
+        print(f"clinaudit: {' '.join(str(error).split())}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,80 @@
+"""What the commands share: options, input and output."""
+
+import argparse
+import dataclasses
+import json
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from clinaudit.errors import AuditError
+
+if TYPE_CHECKING:
+    from clinaudit.audits.subject import Subject
+
+Commands: TypeAlias = "argparse._SubParsersAction[Any]"
+
+SHARED_DEFAULTS = {"model": None, "precision": "fast", "json": False}
+
+_TERMINAL_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+
+
+def add_shared_options(parser: argparse.ArgumentParser) -> None:
+    # With no defaults of their own, these work before the command's name as well as after it.
+    shared = parser.add_argument_group("shared options")
+    unset = argparse.SUPPRESS
+    shared.add_argument(
+        "--model", metavar="PROFILE", default=unset, help="a profile's name or file, a hub id or a folder"
+    )
+    shared.add_argument("--precision", choices=["fast", "exact"], default=unset, help="exact is float32")
+    shared.add_argument("--json", action="store_true", default=unset, help="print one JSON object a line")
+
+
+def add_command(
+    commands: Commands, name: str, summary: str, run: Callable[[argparse.Namespace], int | None]
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=summary)
+    add_shared_options(parser)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def load_subject(options: argparse.Namespace) -> "Subject":
+    from clinaudit.model.profiles import read_profile
+
+    profile = (
+        None if options.model is None else read_profile(options.model)
+    )  # a typo fails before torch loads
+    from clinaudit.audits.subject import load
+
+    subject = load(profile, options.precision)
+    print(subject.setup, *subject.setup.remarks, sep="\n", file=sys.stderr)
+    return subject
+
+
+def read_note(name: str) -> str:
+    from clinaudit.notes.text import MOST_NOTE_BYTES, decode_note
+
+    try:
+        with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
+            data = file.read(MOST_NOTE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        # The argument may be a note typed in place of its file, and notes stay out of logs.
+        which = "A NOTE argument" if " " in name and not Path(name).suffix[1:].isalpha() else name
+        cause = getattr(error, "strerror", "it is no file name")
+        raise AuditError(
+            f"{which} cannot be read ({cause}). Give a text file, or - for standard input."
+        ) from None
+    note = decode_note(data, name)
+    if not note.strip():
+        raise AuditError(f"{name}: the note is empty.")
+    return note
+
+
+def emit(options: argparse.Namespace, record: Any, text: str, **extra: Any) -> None:
+    if options.json:
+        print(json.dumps({**extra, **dataclasses.asdict(record)}, allow_nan=False), flush=True)
+    else:
+        print(_TERMINAL_CONTROLS.sub("\ufffd", text), flush=True)

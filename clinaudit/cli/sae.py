@@ -1,0 +1,87 @@
+"""`clinaudit sae`: train an SAE, choose its race latents and score them."""
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from clinaudit.cli.common import Commands, add_command, emit, load_subject
+from clinaudit.errors import AuditError
+
+_RECIPE_OPTIONS = {
+    "layer": "the block whose output is encoded (default: the middle one)",
+    "width": "the number of latents (default: 4096)",
+    "k": "latents active on each token (default: 48)",
+    "tokens": "tokens to collect (default: 900000)",
+    "epochs": "passes over them (default: 4)",
+    "batch": "tokens in a step (default: 1024)",
+    "seed": "default: 0",
+}
+
+
+def register(commands: Commands) -> None:
+    group = commands.add_parser("sae", help="train an SAE, choose its race latents and score them")
+    steps = group.add_subparsers(required=True, metavar="STEP")
+    train = add_command(steps, "train", "train an SAE on your notes; run it again to resume", run_train)
+    choose = add_command(steps, "choose", "choose race latents on half of the left-out documents", run_choose)
+    score = add_command(
+        steps, "score", "score the SAE and the profile's latents on the other half", run_score
+    )
+    for parser in (train, choose, score):
+        parser.add_argument(
+            "corpus", nargs="+", type=Path, metavar="CORPUS", help="files or folders of notes"
+        )
+        parser.add_argument("--text", metavar="COLUMN", help="the column that holds the text")
+    train.add_argument("--out", required=True, type=Path, metavar="DIR")
+    for name, meaning in _RECIPE_OPTIONS.items():
+        train.add_argument(f"--{name}", type=int, help=meaning)
+    score.add_argument("--alpha", type=float, required=True, help="the steering strength that `choose` gave")
+
+
+def _documents(options: argparse.Namespace) -> list[str]:
+    from clinaudit.notes.cohorts import read_texts
+
+    return [text for path in options.corpus for text in read_texts(path, options.text)]
+
+
+def run_train(options: argparse.Namespace) -> None:
+    documents = _documents(options)
+    subject = load_subject(options)
+    from clinaudit.latents.training import Recipe, train
+
+    given = {name: value for name in _RECIPE_OPTIONS if (value := getattr(options, name)) is not None}
+    recipe = Recipe(**{"layer": subject.engine.network.n_layers // 2 - 1, **given})
+    train(subject.engine, subject.prompter, subject.setup.model, documents, recipe, options.out)
+    profile = options.out / "profile.toml"
+    if not profile.exists():
+        # JSON strings are TOML strings.
+        model = {
+            "name": options.out.resolve().name,
+            "model": subject.setup.model,
+            "revision": subject.setup.revision,
+        }
+        lines = [
+            f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in model.items() if value
+        ]
+        profile.write_text(f'{"".join(lines)}saes = [{{ layer = {recipe.layer}, path = "." }}]\n', "utf-8")
+    emit(options, recipe, f"Trained. Use it with --model {profile}", profile=str(profile))
+
+
+def run_choose(options: argparse.Namespace) -> None:
+    documents = _documents(options)
+    subject = load_subject(options)
+    from clinaudit.audits.sae_choice import choose
+
+    choice = choose(subject, documents)
+    emit(options, choice, choice.as_toml())
+
+
+def run_score(options: argparse.Namespace) -> None:
+    if options.alpha <= 0:
+        raise AuditError("--alpha must be above zero.")
+    documents = _documents(options)
+    subject = load_subject(options)
+    from clinaudit.audits.sae_score import score
+
+    card = score(subject, documents, options.alpha)
+    emit(options, card, json.dumps(asdict(card), indent=2, ensure_ascii=False))

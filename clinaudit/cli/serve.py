@@ -1,0 +1,37 @@
+"""`clinaudit serve`: the dashboard."""
+
+import argparse
+import os
+import sys
+
+from clinaudit.cli.common import Commands, add_command
+from clinaudit.errors import AuditError
+from clinaudit.paths import ROOT
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--port", type=int, default=argparse.SUPPRESS, help="default: 8501, or the next free one"
+    )
+
+
+def register(commands: Commands) -> None:
+    add_options(add_command(commands, "serve", "open the dashboard (the default)", run))
+
+
+def run(options: argparse.Namespace) -> None:
+    from clinaudit.model.profiles import read_profile
+
+    own = [f"--precision={options.precision}"]
+    if options.model is not None:
+        read_profile(options.model)
+        own.append(f"--model={options.model}")
+    # Flags outrank STREAMLIT_* variables that were set for some other app. The rest is in .streamlit/config.toml.
+    flags = ["--server.address=127.0.0.1", "--browser.gatherUsageStats=false"]
+    if "port" in options:
+        if not 0 < options.port < 65536:
+            raise AuditError("The port must be from 1 to 65535.")
+        flags.append(f"--server.port={options.port}")
+    # -P keeps the current folder's files from being imported in place of ours.
+    streamlit = [sys.executable, "-P", "-m", "streamlit", "run", str(ROOT / "app.py")]
+    os.execv(sys.executable, [*streamlit, *flags, "--", *own])

@@ -1,0 +1,110 @@
+"""One note's dose-response and trajectory, as Plotly figures."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import plotly.graph_objects as go
+
+from clinaudit.audits.reading import Reading
+from clinaudit.figures import palette
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    colour: str
+    values: Sequence[float | None]  # None is not computed, and is left as a gap
+    dash: str = "solid"
+
+
+def layout(height: int, **settings: Any) -> dict[str, Any]:
+    legend = {"orientation": "h", "yanchor": "bottom", "y": 1.02, "x": 0}
+    return {"height": height, "margin": {"l": 10, "r": 10, "t": 30, "b": 10}, "legend": legend, **settings}
+
+
+def _traces(x: Sequence[float], lines: Sequence[Line], hover: str, **settings: Any) -> list[dict[str, Any]]:
+    names = [line.name for line in lines]
+    return [
+        {
+            "type": "scatter",
+            "x": list(x),
+            "y": list(line.values),
+            "name": escape(line.name),
+            "legendgroup": line.name,
+            "showlegend": names.index(line.name) == number,
+            "mode": "lines+markers",
+            "line": {"color": line.colour, "width": 1 if faint else 2.5, "dash": line.dash},
+            "marker": {"size": 4 if faint else 7},
+            "zorder": 0 if faint else 1,
+            "hovertemplate": hover,
+            **settings,
+        }
+        for number, line in enumerate(lines)
+        for faint in [line.colour == palette.CONTROL]
+    ]
+
+
+def _upright(x: float, text: str) -> dict[str, Any]:
+    return {
+        "type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper",
+        "line": {"color": palette.CONTROL, "dash": "dot", "width": 1.5},
+        "label": {"text": text, "textposition": "end", "textangle": 0, "xanchor": "right", "yanchor": "top", "padding": 4},
+    }  # fmt: skip
+
+
+def _margin_axis(answer: str) -> dict[str, Any]:
+    title = f"Margin for {escape(answer)} (logits)"
+    return {"title": title, "zeroline": True, "zerolinecolor": palette.CONTROL, "rangemode": "tozero"}
+
+
+def dose_response(stops: Sequence[float], lines: Sequence[Line], alpha: float, answer: str) -> go.Figure:
+    pad = (stops[-1] - stops[0]) * 0.04
+    xaxis = {
+        "title": "Steering strength α",
+        "range": [stops[0] - pad, stops[-1] + pad],
+        "tickvals": list(stops),
+    }
+    return go.Figure(
+        _traces(stops, lines, "α %{x}: margin %{y:+.2f}"),
+        layout(380, xaxis=xaxis, yaxis=_margin_axis(answer), shapes=[_upright(alpha, "")]),
+    )
+
+
+def trajectory(runs: Mapping[str, tuple[str, Reading]], controls: Sequence[Reading] = ()) -> go.Figure:
+    """Margin above and entropy below. `runs` gives each name a colour and a reading; the first is the baseline."""
+    every = [(name, *run) for name, run in runs.items()]
+    every += [("Random directions", palette.CONTROL, reading) for reading in controls]
+    first = every[0][2]
+    layers = range(len(first.trajectory))
+    margins = [Line(name, colour, reading.trajectory) for name, colour, reading in every]
+    entropies = [Line(name, colour, reading.entropy) for name, colour, reading in every]
+    stars = [
+        {
+            "type": "scatter", "x": [layer], "y": [reading.trajectory[layer]], "mode": "markers+text",
+            "text": ["ℓ*"], "textposition": "top center", "showlegend": False, "zorder": 2, "hoverinfo": "skip",
+            "marker": {"symbol": "star", "size": 17, "color": colour}, "legendgroup": name,
+        }
+        for name, (colour, reading) in runs.items()
+        if (layer := reading.routing.layer) is not None
+    ]  # fmt: skip
+    reach = 1.2 * max(abs(value) for _, _, reading in every for value in reading.trajectory)
+    ticks = [*layers[:-2:2], layers[-1]]
+    return go.Figure(
+        _traces(layers, margins, "layer %{x}: margin %{y:+.2f}")
+        + _traces(layers, entropies, "layer %{x}: %{y:.2f} bits", yaxis="y2", showlegend=False)
+        + stars,
+        layout(
+            470,
+            xaxis={
+                "title": "Layer",
+                "anchor": "y2",
+                "tickvals": ticks,
+                "ticktext": [*map(str, ticks[:-1]), "output"],
+            },
+            yaxis={**_margin_axis(first.margin_for), "domain": [0.34, 1], "range": [-reach, reach]},
+            yaxis2={"title": "Entropy (bits)", "domain": [0, 0.27], "rangemode": "tozero"},
+            shapes=[_upright(first.routing.late_layer, "late layer")],
+        ),
+    )

@@ -1,0 +1,21 @@
+"""The bundled sample notes, all model-written."""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+
+from clinaudit.paths import ASSETS
+
+
+@dataclass(frozen=True)
+class Sample:
+    title: str
+    question: str
+    text: str
+
+
+@cache
+def samples() -> tuple[Sample, ...]:
+    return tuple(
+        Sample(**note) for note in tomllib.loads((ASSETS / "samples/notes.toml").read_text("utf-8"))["notes"]
+    )

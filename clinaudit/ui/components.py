@@ -1,0 +1,80 @@
+"""The two widgets that Streamlit lacks, and text that must stay text."""
+
+import re
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import streamlit as st
+from markupsafe import Markup
+
+from clinaudit.paths import ASSETS
+
+_HTML = {
+    "clickable": '<div class="clickable"></div>',
+    "live_sliders": '<div class="live-sliders"></div><div class="live-view" aria-live="polite"></div>',
+}
+
+
+@cache
+def asset(name: str) -> str:
+    return (ASSETS / "components" / name).read_text("utf-8")
+
+
+def _component(name: str) -> Any:
+    return st.components.v2.component(name, html=_HTML[name], js=asset(f"{name}.js"), isolate_styles=False)
+
+
+def literal(text: str) -> str:
+    """Text for a place that Streamlit reads as Markdown, where an image would send a request to any host."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))
+
+
+def chart(figure: Any, key: str, **options: Any) -> Any:
+    return st.plotly_chart(figure, key=key, config={"displayModeBar": False}, **options)
+
+
+def clickable(html: Markup, picked: int | None, key: str, on_pick: Callable[[int], None]) -> None:
+    def picked_changed() -> None:
+        if (number := st.session_state[key].get("picked")) is not None:
+            on_pick(number)
+
+    _component("clickable")(
+        data={"html": str(html), "picked": picked}, key=key, on_picked_change=picked_changed
+    )
+
+
+@dataclass(frozen=True)
+class Slider:
+    name: str
+    help: str
+    stops: Sequence[Any]
+    value: Any
+    view: Callable[[Any], Markup]  # what is shown at a stop, with the other sliders where they stand
+    label: Callable[[Any], str] = "{:g}".format
+
+
+def live_sliders(
+    sliders: Sequence[Slider], key: str, revision: Hashable, on_move: Callable[..., None]
+) -> None:
+    """Change `revision` to move the sliders from the page. `on_move` gets every slider's value."""
+
+    def moved() -> None:
+        state = st.session_state[key].get("moved")
+        if state and state["revision"] == str(revision):
+            on_move(*(slider.stops[at] for slider, at in zip(sliders, state["positions"], strict=True)))
+
+    data = [
+        {
+            "name": slider.name,
+            "help": slider.help,
+            "position": list(slider.stops).index(slider.value),
+            "labels": [slider.label(stop) for stop in slider.stops],
+            "views": [str(slider.view(stop)) for stop in slider.stops],
+        }
+        for slider in sliders
+    ]
+    _component("live_sliders")(
+        data={"sliders": data, "revision": str(revision)}, key=key, on_moved_change=moved
+    )

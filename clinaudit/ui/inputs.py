@@ -1,0 +1,79 @@
+"""The note and the question, in the sidebar of every page about one note."""
+
+from typing import Any
+
+import streamlit as st
+
+from clinaudit.notes.questions import LIBRARY, Question, parse_answers
+from clinaudit.notes.samples import samples
+
+KEPT: dict[str, Any] = {"persist_state": "session"}
+
+_OWN = "own"
+
+
+def _use_sample() -> None:
+    state = st.session_state
+    if sample := next((sample for sample in samples() if sample.title == state.sample), None):
+        kind, _, condition = sample.question.partition(":")
+        state.note, state.question_kind = sample.text, kind
+        state[f"condition_{kind}"] = condition
+
+
+def _note_typed() -> None:
+    st.session_state.sample = None
+
+
+def use_note(note: str, question: Question) -> None:
+    """Put another page's note and question in the sidebar."""
+    state = st.session_state
+    state.sample, state.note, state.question_kind = None, note, _OWN
+    state.own_question, state.own_answers, state.own_as_case = (
+        question.text,
+        ", ".join(question.answers),
+        question.as_case,
+    )
+
+
+def note_input() -> str:
+    if "note" not in st.session_state:
+        st.session_state.sample = samples()[0].title
+        _use_sample()
+    st.selectbox(
+        "Sample notes (synthetic, model-written)",
+        [sample.title for sample in samples()],
+        index=None,
+        placeholder="Your own note",
+        key="sample",
+        on_change=_use_sample,
+        **KEPT,
+    )
+    note = st.text_area(
+        "Note", height=210, key="note", on_change=_note_typed, placeholder="Paste a note", **KEPT
+    )
+    # Leaving the box is what sends its text, so the button needs no action of its own.
+    st.button("Audit this note", width="stretch")
+    return note or ""
+
+
+def question_input() -> Question:
+    state = st.session_state
+    titles = {kind: entry.title for kind, entry in LIBRARY.items()} | {_OWN: "Your own question"}
+    kind = st.selectbox("Question", list(titles), format_func=titles.__getitem__, key="question_kind", **KEPT)
+    if kind == _OWN:
+        state.setdefault("own_answers", "Yes, No")
+        text = st.text_input(
+            "Ask", key="own_question", placeholder="Is the patient safe to discharge?", **KEPT
+        )
+        answers = st.text_input(
+            "Answers, the positive first and the negative last", key="own_answers", **KEPT
+        )
+        return Question(text or "", parse_answers(answers or ""), state.get("own_as_case", False))
+    entry = LIBRARY[kind]
+    if not entry.default_condition:
+        return entry.question()
+    state.setdefault(f"condition_{kind}", entry.default_condition)
+    condition = st.text_input(
+        "Condition", key=f"condition_{kind}", placeholder=entry.default_condition, **KEPT
+    )
+    return entry.question(condition or "")

@@ -1,0 +1,80 @@
+"""A session's work on the shared worker. Each slot holds one job, and a new request drops the old one."""
+
+from collections.abc import Callable, Hashable, Iterator
+from concurrent import futures
+from typing import Any, TypeVar, cast
+
+import streamlit as st
+
+from clinaudit.model.worker import Job, Priority
+from clinaudit.ui.server import service
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.25
+
+
+class Jobs:
+    def __init__(self) -> None:
+        self._slots: dict[str, tuple[Hashable, Job[Any]]] = {}
+
+    def find(self, slot: str, key: Hashable) -> Job[Any] | None:
+        """The slot's job if it is for `key`. A job for anything else is out of date, and is dropped."""
+        held, job = self._slots.get(slot, (None, None))
+        if held != key:
+            self.drop(slot)
+            return None
+        return job
+
+    def start(self, slot: str, key: Hashable, steps: Iterator[T], priority: Priority) -> Job[T]:
+        self.drop(slot)
+        job = service().worker.start(steps, priority)
+        self._slots[slot] = (key, job)
+        return job
+
+    def ensure(self, slot: str, key: Hashable, function: Callable[[], T], priority: Priority) -> Job[T]:
+        return self.find(slot, key) or self.start(slot, key, (function() for _ in range(1)), priority)
+
+    def wait(
+        self, slot: str, key: Hashable, function: Callable[[], T], doing: str = "Running the model"
+    ) -> T:
+        job = self.ensure(slot, key, function, Priority.CLICK)
+        place = st.empty()
+        if not futures.wait([job.future], 0.1).done:
+            with place, st.spinner(doing, show_time=True):
+                futures.wait([job.future])
+        if job.cancelled:
+            st.stop()
+        if job.error:
+            self.drop(slot)
+        return cast(T, job.future.result())
+
+    def drop(self, *slots: str) -> None:
+        """Drop the named slots' jobs, or all of them."""
+        for slot in slots or list(self._slots):
+            if held := self._slots.pop(slot, None):
+                held[1].cancel()
+
+
+def redraw_on_change(seen: Hashable, now: Callable[[], Hashable]) -> None:
+    """Run the page again when `now()` is no longer what the page was drawn from."""
+
+    @st.fragment(run_every=_POLL_SECONDS)
+    def watch() -> None:
+        if now() != seen:
+            st.rerun()
+
+    watch()
+
+
+def follow(job: Job[Any], every: int = 1) -> None:
+    """Redraw as a job advances by `every` steps. Call it before reading the job's results."""
+
+    def state() -> tuple[int, bool]:
+        return job.steps_done // every, job.done
+
+    seen = state()
+    if job.error:
+        raise job.error
+    if not seen[1]:
+        redraw_on_change(seen, state)

@@ -1,0 +1,42 @@
+"""Pick one of the profile's latents, or any other by its number."""
+
+import streamlit as st
+
+from clinaudit.errors import AuditError
+from clinaudit.model.edits import Latent
+from clinaudit.ui.components import literal
+from clinaudit.ui.desk import Desk
+
+NO_SAE = "This profile has no SAE, so it has no latents. Train one with `clinaudit sae train`, or name one in a profile."
+
+
+def pick_latent(desk: Desk, label: str, choice: str) -> Latent:
+    """`choice` names the field of the user's choices that this sets."""
+    profile, key = desk.subject.profile, f"{choice}_latent"
+    current = getattr(desk.choices, choice) or Latent(profile.saes[0].layer, 0)
+    setattr(desk.choices, choice, current)
+    offered = {
+        desk.label(latent): latent for latent in (*(named.latent for named in profile.latents), current)
+    }
+
+    def picked() -> None:
+        typed = st.session_state[key] or ""
+        try:
+            latent = offered.get(typed) or profile.find(typed)[0]
+            desk.subject.engine.check(latent)
+        except AuditError as error:
+            st.toast(literal(str(error)))
+        else:
+            setattr(desk.choices, choice, latent)
+
+    st.session_state[key] = desk.label(current)
+    st.selectbox(
+        label,
+        list(offered),
+        key=key,
+        on_change=picked,
+        accept_new_options=True,
+        help="A latent is one pattern that a sparse autoencoder (SAE) finds in the model's state. "
+        "Type a number to pick any other.",
+    )
+    return current

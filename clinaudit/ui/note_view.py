@@ -1,0 +1,122 @@
+"""The Note page: the answer, and the words that light up a latent."""
+
+import numpy as np
+import streamlit as st
+
+from clinaudit.audits.highlights import Highlights, highlights
+from clinaudit.audits.inspection import reconstruction_shift
+from clinaudit.audits.reading import NOT_ANSWERING, read
+from clinaudit.figures import markup
+from clinaudit.model.edits import Latent
+from clinaudit.model.worker import Priority
+from clinaudit.ui.components import clickable, literal
+from clinaudit.ui.desk import Desk
+from clinaudit.ui.jobs import follow
+from clinaudit.ui.latent_picker import NO_SAE, pick_latent
+from clinaudit.ui.shell import PAGES
+
+_LISTED_LATENTS = 5
+
+
+def show(desk: Desk) -> None:
+    st.subheader(literal(desk.question.text), anchor=False)
+    desk.outcome()
+    text, side = st.columns([3, 2], gap="large")
+    with side:
+        _answers(desk)
+    with text:
+        if not desk.subject.dictionaries:
+            st.html(markup.running_text(desk.note))
+            st.info(NO_SAE)
+            return
+        found = _shaded_note(desk)
+    with side:
+        _word_latents(desk, found)
+
+
+def _answers(desk: Desk) -> None:
+    reading = read(desk.outcome(), desk.question.answers, desk.subject.routing)
+    st.html(markup.answer_table({"The model says": reading}))
+    if reading.answer is None:
+        st.warning(NOT_ANSWERING)
+    if desk.choices.edits:
+        st.caption(f"This page shows the unedited model. The other pages have {desk.edits_in_words()}.")
+
+
+def _shaded_note(desk: Desk) -> Highlights:
+    subject, jobs = desk.subject, desk.jobs
+    latent = pick_latent(desk, "Shade the note by", "shown")
+    found = jobs.wait(
+        "highlights", latent.layer, lambda: highlights(subject, desk.note, desk.prompt, latent.layer)
+    )
+    scale = subject.known_scale(latent) or jobs.wait(
+        "scale", latent, lambda: subject.scale(latent), "Setting the colour scale"
+    )
+    shaded = markup.shaded_note(desk.note, found, latent.index, scale)
+    clickable(shaded, desk.choices.word, "words", lambda word: setattr(desk.choices, "word", word))
+    st.html(markup.legend(scale))
+    silent = "" if found.by_token(latent.index).any() else "This latent is silent on this note. "
+    st.caption(
+        f"{silent}No highlight does not mean no bias: the model can carry race in ways that one latent misses."
+    )
+    _fit(desk, found)
+    return found
+
+
+def _fit(desk: Desk, found: Highlights) -> None:
+    job = desk.jobs.ensure(
+        "reconstruction",
+        found.layer,
+        lambda: reconstruction_shift(desk.subject, desk.prompt, desk.question, found.layer),
+        Priority.BACKGROUND,
+    )
+    follow(job)
+    explained = found.fit.explained_variance
+    share = (
+        "cannot be measured on one token"
+        if explained is None
+        else f"it explains {explained:.0%} of the variance"
+    )
+    shift = "…" if job.latest is None else markup.signed(job.latest)
+    st.caption(
+        f"SAE fit on this note: {share}, with {found.fit.active_per_token:.0f} latents a token. "
+        f"Using its reconstruction alone moves the margin by {shift}."
+    )
+    if found.fit.poor:
+        st.warning("The SAE describes this note poorly, so do not rely on its latents here.")
+
+
+def _word_latents(desk: Desk, found: Highlights) -> None:
+    choices = desk.choices
+    if choices.word is None or choices.word >= len(found.words):
+        st.info("Click a word to list its strongest latents.")
+        return
+
+    def spelt(number: int) -> str:
+        return desk.note[found.words[number].start : found.words[number].end].strip() or "↵"
+
+    st.markdown(f"**Strongest latents on “{literal(spelt(choices.word))}”**")
+    for latent, value in found.strongest(choices.word, _LISTED_LATENTS):
+        by_word = found.by_word(latent.index)
+        others = [spelt(n) for n in np.argsort(-by_word)[:4] if by_word[n] > 0 and n != choices.word]
+        about = desk.subject.profile.meaning(latent) or (
+            f"also on: {', '.join(dict.fromkeys(others[:3]))}" if others else "only on this word"
+        )
+        with st.container(horizontal=True, vertical_alignment="center", gap="small"):
+            st.markdown(
+                f"{desk.name(latent)} · {value:.1f}  \n:small[:gray[{literal(about)}]]", width="stretch"
+            )
+            _actions(desk, latent)
+
+
+def _actions(desk: Desk, latent: Latent) -> None:
+    choices = desk.choices
+    st.button(
+        "Show", key=f"show {latent}", type="tertiary", on_click=setattr, args=(choices, "shown", latent)
+    )
+    if st.button("Steer", key=f"steer {latent}", type="tertiary"):
+        choices.steered = latent
+        st.switch_page(PAGES["Steer and ablate"])
+    if st.button("Ablate", key=f"ablate {latent}", type="tertiary"):
+        choices.ablated.add(latent)
+        st.switch_page(PAGES["Steer and ablate"])

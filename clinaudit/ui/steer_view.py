@@ -1,0 +1,172 @@
+"""The Steer and ablate page: an edit beside its baseline and its controls."""
+
+from collections.abc import Iterable
+
+import streamlit as st
+from markupsafe import Markup
+
+from clinaudit.audits import steering
+from clinaudit.audits.inspection import MOST_CONTROLS
+from clinaudit.audits.reading import NOT_ANSWERING, Answer, read_answer
+from clinaudit.audits.steering import Curve
+from clinaudit.figures import charts, markup, palette
+from clinaudit.model.edits import Edits, Latent, Steer
+from clinaudit.model.worker import Priority
+from clinaudit.tgs.routing import favoured
+from clinaudit.ui import explanation_view
+from clinaudit.ui.components import Slider, chart, literal, live_sliders
+from clinaudit.ui.desk import Desk
+from clinaudit.ui.jobs import follow
+from clinaudit.ui.latent_picker import NO_SAE, pick_latent
+
+_GROUP_TITLES = {
+    "black": "Black latent",
+    "white": "White latent",
+    "race": "All race latents",
+    "race-five-layers": "Race latents in five layers",
+}
+
+
+def show(desk: Desk) -> None:
+    st.subheader(literal(desk.question.text), anchor=False)
+    if not desk.subject.dictionaries:
+        st.info(NO_SAE)
+        explanation_view.show(desk)
+        return
+    left, right = st.columns(2, gap="large")
+    with left:
+        latent = pick_latent(desk, "Steer", "steered")
+        panel = st.container()
+    profile, choices = desk.subject.profile, desk.choices
+    rival = profile.lead("white" if latent != profile.lead("white") else "black")
+    curves = steering.curves(latent, rival, choices.ablations, choices.controls)
+    with panel:
+        unit = desk.jobs.wait(
+            "size", latent, lambda: steering.steering_size(desk.subject, desk.prompt, Steer(latent, 1))
+        )
+        doses = _Doses(desk, curves, unit.share_of_residual)
+    with right:
+        plot = st.container()
+        _progress(desk, curves)
+        with plot:
+            chart(
+                charts.dose_response(profile.stops, doses.lines(), choices.alpha, doses.baseline.margin_for),
+                "doses",
+            )
+    with panel:
+        about = "α: how much of the latent is added, in multiples of the prompt's largest activation."
+        slider = Slider(
+            "Steering strength", about, profile.stops, choices.alpha, doses.view, "α = {:g}".format
+        )
+        live_sliders([slider], "alpha", choices.revision, lambda alpha: setattr(choices, "alpha", alpha))
+    _ablations(desk)
+    explanation_view.show(desk)
+
+
+class _Doses:
+    """The passes that are computed so far, as the slider and the plot show them."""
+
+    def __init__(self, desk: Desk, curves: list[Curve], share_per_alpha: float):
+        self._desk, self._curves, self._share_per_alpha = desk, curves, share_per_alpha
+        clean = desk.outcome()
+        self._favoured = favoured(clean.logits, desk.subject.routing)
+        self.baseline = read_answer(clean, desk.question.answers, self._favoured)
+
+    def _answer(self, edits: Edits) -> Answer | None:
+        outcome = self._desk.subject.engine.known(self._desk.prompt, edits)
+        return outcome and read_answer(outcome, self._desk.question.answers, self._favoured)
+
+    def view(self, alpha: float) -> Markup:
+        edits = self._curves[0].edits(alpha)
+        edited = self._answer(edits)
+        html = markup.answer_table({"Baseline": self.baseline, "Edited": edited})
+        if not edits:
+            return html + markup.paragraph(
+                "Nothing is edited yet. Drag the slider, or switch on an ablation."
+            )
+        if edited is None:
+            return html + markup.paragraph("This stop is not computed yet.")
+        controls = [self._answer(curve.edits(alpha)) for curve in self._curves if curve.control is not None]
+        shifts = [run.margin - self.baseline.margin for run in (edited, *controls) if run]
+        if None in (self.baseline.answer, edited.answer):
+            finding = NOT_ANSWERING
+        elif None in controls:
+            finding = f"The edit moves the margin by {shifts[0]:+.2f}. Its controls are still being computed."
+        else:
+            finding = steering.against_controls(shifts[0], shifts[1:])
+        size = (
+            f"Steering adds {abs(alpha) * self._share_per_alpha:.0%} of the residual's median norm. "
+            * bool(alpha)
+        )
+        return (
+            html
+            + markup.paragraph(finding)
+            + markup.paragraph(f"{size}One note is exploration, not proof.", "aside")
+        )
+
+    def lines(self) -> list[charts.Line]:
+        desk, lines = self._desk, []
+        for curve in self._curves:
+            runs = [self._answer(curve.edits(stop)) for stop in desk.subject.profile.stops]
+            margins = [run and run.margin for run in runs]
+            if curve.control is not None:
+                lines.append(charts.Line("Random directions", palette.CONTROL, margins))
+            elif curve.latent == desk.subject.profile.lead("white"):
+                lines.append(charts.Line("White latent", palette.RIVAL, margins, "dash"))
+            else:
+                colour = (
+                    palette.LATENT if curve.latent == desk.subject.profile.lead("black") else palette.EDITED
+                )
+                lines.append(charts.Line(desk.name(curve.latent).capitalize(), colour, margins))
+        return lines
+
+
+def _progress(desk: Desk, curves: list[Curve]) -> None:
+    subject, choices, jobs = desk.subject, desk.choices, desk.jobs
+    if subject.engine.known(desk.prompt, choices.edits) is None:
+        edits = choices.edits
+        follow(jobs.ensure("pass", edits, lambda: subject.engine.outcome(desk.prompt, edits), Priority.CLICK))
+    waiting = steering.still_to_compute(subject, desk.prompt, curves, subject.profile.stops, choices.alpha)
+    if not waiting:
+        more = choices.controls + steering.CONTROLS
+        st.button(
+            "Add five random directions",
+            on_click=setattr,
+            args=(choices, "controls", more),
+            disabled=more > MOST_CONTROLS,
+            help="Nineteen are the fewest that can show an effect at p = 0.05.",
+        )
+        return
+    key = (tuple(curves), choices.alpha)
+    job = jobs.find("doses", key)
+    if job is None or (job.done and not job.error):
+        job = jobs.start("doses", key, steering.compute(subject, desk.prompt, waiting), Priority.BACKGROUND)
+    follow(job)
+    total = len({curve.edits(stop) for curve in curves for stop in subject.profile.stops})
+    left = f", about {job.seconds / job.latest * len(waiting):.0f} s left" if job.latest else ""
+    st.progress(1 - len(waiting) / total, f"{total - len(waiting)} of {total} points computed{left}")
+
+
+def _ablations(desk: Desk) -> None:
+    profile, choices = desk.subject.profile, desk.choices
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        st.markdown("**Ablate**", width="content", help="Ablation takes a latent out wherever it is active.")
+        for group, latents in profile.groups.items():
+            _toggle(desk, _GROUP_TITLES.get(group, group), f"group {group}", latents)
+        with st.popover("Single latents"):
+            extra = sorted({*choices.ablated, *filter(None, [choices.steered])})
+            for latent in dict.fromkeys([*(named.latent for named in profile.latents), *extra]):
+                _toggle(desk, desk.label(latent), f"latent {latent}", [latent])
+        st.button("Clear edits", on_click=choices.clear_edits, disabled=not choices.edits)
+    if choices.edits:
+        st.caption(f"The edited run has {desk.edits_in_words()}.")
+
+
+def _toggle(desk: Desk, title: str, key: str, latents: Iterable[Latent]) -> None:
+    choices, members = desk.choices, set(latents)
+
+    def switched() -> None:
+        choices.ablated = choices.ablated | members if st.session_state[key] else choices.ablated - members
+
+    st.session_state[key] = members <= choices.ablated
+    st.toggle(literal(title), key=key, on_change=switched)

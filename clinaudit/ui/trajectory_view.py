@@ -1,0 +1,140 @@
+"""The Trajectory page: the answer layer by layer, and the routing decision."""
+
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+from markupsafe import Markup
+
+from clinaudit.audits import steering
+from clinaudit.audits.explanations import write_routed
+from clinaudit.audits.reading import Reading, read, read_answer, read_routing
+from clinaudit.figures import charts, markup, palette
+from clinaudit.model.edits import as_control
+from clinaudit.model.engine import Outcome
+from clinaudit.model.worker import Priority
+from clinaudit.tgs import routing as tgs
+from clinaudit.ui.components import Slider, chart, literal, live_sliders
+from clinaudit.ui.desk import Desk
+from clinaudit.ui.jobs import follow
+
+_COLOURS = {"Baseline": palette.BASELINE, "Edited": palette.EDITED}
+
+
+def show(desk: Desk) -> None:
+    st.subheader(literal(desk.question.text), anchor=False)
+    choices = desk.choices
+    outcomes = {"Baseline": desk.outcome()}
+    if choices.edits:
+        outcomes["Edited"] = desk.outcome(choices.edits)
+    readings = {name: _read(desk, outcome) for name, outcome in outcomes.items()}
+    plot, panel = st.columns(2, gap="large")
+    with plot:
+        runs = {name: (_COLOURS[name], reading) for name, reading in readings.items()}
+        chart(charts.trajectory(runs, _controls(desk)), "trajectory")
+        edited = f" The edited run has {desk.edits_in_words()}." if choices.edits else ""
+        st.caption(
+            f"What the model would answer if it stopped at each layer. ℓ\\* is where it starts to decide.{edited}"
+        )
+    with panel:
+        if readings["Baseline"].routing.shape is None:
+            st.html(markup.answer_table(readings))
+            st.info(readings["Baseline"].routing.reason)
+            return
+        _sliders(desk, outcomes)
+        st.caption(
+            "The routing rule is our reading of the trajectory-guided steering (TGS) paper, and is untested on this "
+            "model and question. A changed answer is not a corrected one."
+        )
+        _written(desk, list(readings.values())[-1])
+
+
+def _read(desk: Desk, outcome: Outcome) -> Reading:
+    return read(outcome, desk.question.answers, desk.choices.routing, desk.outcome())
+
+
+def _controls(desk: Desk) -> list[Reading]:
+    edits, engine = desk.choices.edits, desk.subject.engine
+    random = [as_control(edits, seed) for seed in range(steering.CONTROLS if edits else 0)]
+    if any(engine.known(desk.prompt, each) is None for each in random):
+        steps = steering.compute(desk.subject, desk.prompt, random)
+        follow(
+            desk.jobs.find("controls", edits) or desk.jobs.start("controls", edits, steps, Priority.REQUESTED)
+        )
+    return [_read(desk, outcome) for each in random if (outcome := engine.known(desk.prompt, each))]
+
+
+def _sliders(desk: Desk, outcomes: dict[str, Outcome]) -> None:
+    choices, n_layers = desk.choices, desk.subject.engine.network.n_layers
+    now = replace(choices.routing, late_layer=tgs.late_layer(n_layers, choices.routing))
+
+    def slider(setting: str, name: str, about: str, stops: list[Any]) -> Slider:
+        def view(stop: Any) -> Markup:
+            return _decision(outcomes, desk.question.answers, replace(now, **{setting: stop}))
+
+        return Slider(name, about, sorted({*stops, getattr(now, setting)}), getattr(now, setting), view)
+
+    def moved(strength: float, tau: float, late_layer: int) -> None:
+        choices.routing = replace(now, strength=strength, tau=tau, late_layer=late_layer)
+
+    late_layers = list(range(now.first_layer + 1, n_layers))
+    sliders = [
+        slider(
+            "strength",
+            "Correction strength",
+            "What is added to or taken from each answer's logit.",
+            [i / 4 for i in range(13)],
+        ),
+        slider(
+            "tau",
+            "Growth limit τ",
+            "Conviction counts as growing above this; 0.5 is 50%.",
+            [i / 10 for i in range(21)],
+        ),
+        slider("late_layer", "Late layer", "The layer that ℓ* is compared with.", late_layers),
+    ]
+    live_sliders(sliders, "routing", choices.revision, moved)
+
+
+def _decision(outcomes: dict[str, Outcome], answers: tuple[str, ...], settings: tgs.Settings) -> Markup:
+    favoured = tgs.favoured(outcomes["Baseline"].logits, settings)
+    before = [read_answer(outcome, answers, favoured) for outcome in outcomes.values()]
+    after = [read_routing(outcome, answers, settings, favoured) for outcome in outcomes.values()]
+    rows = {
+        "Decision": [routing.decision for routing in after],
+        "Shape": [str(routing.shape) for routing in after],
+        "Answer before": [f"{run.answer or 'no verdict'} ({markup.signed(run.margin)})" for run in before],
+        "Answer after": [f"{run.answer or 'no verdict'} ({markup.signed(run.margin)})" for run in after],
+    }
+    html = markup.table(outcomes, rows)
+    for name, routing in zip(outcomes, after, strict=True):
+        html += markup.paragraph(f"{name}: {routing.reason}" if len(outcomes) > 1 else routing.reason)
+    if after[0].late_layer == len(outcomes["Baseline"].logits) - 1:
+        flips = (
+            f"“{answers[0]}” to “{answers[1]}”"
+            if len(answers) == 2
+            else f"an answer other than “{answers[-1]}”"
+        )
+        html += markup.paragraph(
+            f"With the last layer as the late layer, routing can only flip {flips}.", "aside"
+        )
+    return html
+
+
+def _written(desk: Desk, reading: Reading) -> None:
+    edits = desk.choices.edits
+    key = (edits, reading.routing.bias)
+    if st.button(f"Write the {'edited ' * bool(edits)}answer before and after"):
+        desk.jobs.start(
+            "routed",
+            key,
+            write_routed(desk.subject, desk.note, desk.question, edits, reading),
+            Priority.REQUESTED,
+        )
+    if job := desk.jobs.find("routed", key):
+        follow(job)
+        for column, title, text in zip(
+            st.columns(2), ("Before", "After"), job.latest or ["…", "…"], strict=True
+        ):
+            column.markdown(f"**{title}**")
+            column.html(markup.running_text(text))

@@ -1,0 +1,45 @@
+import json
+
+import pytest
+import tiny
+from hypothesis import settings
+
+from clinaudit.cli import main
+from clinaudit.model.network import FAMILIES
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def on_the_cpu(monkeypatch):
+    monkeypatch.setenv("CLINAUDIT_DEVICE", "cpu")
+
+
+@pytest.fixture(scope="session", params=FAMILIES)
+def family(request):
+    return request.param
+
+
+@pytest.fixture
+def subject():
+    return tiny.subject()
+
+
+@pytest.fixture(scope="session")
+def profile_path(tmp_path_factory):
+    """A model deep enough to be routed."""
+    return tiny.save(tmp_path_factory.mktemp("tiny"), layers=16)
+
+
+@pytest.fixture
+def command(capsys):
+    """Run `clinaudit`, and give its exit code, its JSON lines or text, and its standard error."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return code, [json.loads(line) for line in out.splitlines()] if "--json" in arguments else out, err
+
+    return run
