@@ -206,17 +206,13 @@ def test_a_run_after_an_error_gets_its_solo_result(family, error):
         subject.engine.outcome(prompt, edits)
     hook.remove()
     for each in ((), edits):
-        assert_array_equal(
-            subject.engine.outcome(prompt, each).logits, solo.engine.outcome(prompt, each).logits
-        )
+        assert_array_equal(subject.engine.outcome(prompt, each).logits, solo.engine.outcome(prompt, each).logits)
 
 
 def test_only_the_work_that_changed_is_done(subject):
     calls = []
     for number, block in enumerate(subject.engine.network.model.model.layers):
-        block.register_forward_pre_hook(
-            lambda _, args, number=number: calls.append((number, args[0].shape[1]))
-        )
+        block.register_forward_pre_hook(lambda _, args, number=number: calls.append((number, args[0].shape[1])))
     prompt, other = subject.prompt(NOTE, QUESTION), subject.prompt(NOTE, parse_question("has:flu"))
     latent = late_latent(subject, prompt)
 
@@ -282,9 +278,7 @@ def test_written_replies_equal_those_written_without_a_cache(family):
         (Ablate(late_latent(subject, prompt)),),
     ]
     *_, replies = write(subject.engine, prompt, [Stream(edits) for edits in sets], 8)
-    assert [reply.ids for reply in replies] == [
-        write_without_a_cache(subject, prompt, edits, 8) for edits in sets
-    ]
+    assert [reply.ids for reply in replies] == [write_without_a_cache(subject, prompt, edits, 8) for edits in sets]
     assert len({reply.ids for reply in replies}) > 1
 
 

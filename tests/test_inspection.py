@@ -97,13 +97,9 @@ def test_a_note_saved_on_windows_gives_the_same_result(command, profile_path, tm
     ],
     ids=range(11),
 )
-def test_bad_input_exits_2_with_one_line_that_quotes_no_note(
-    command, profile_path, note_file, content, flags, cause
-):
+def test_bad_input_exits_2_with_one_line_that_quotes_no_note(command, profile_path, note_file, content, flags, cause):
     note_file.write_bytes(content)
-    code, out, err = command(
-        "inspect", note_file, "--question", "pain", "--model", profile_path, "--json", *flags
-    )
+    code, out, err = command("inspect", note_file, "--question", "pain", "--model", profile_path, "--json", *flags)
     assert (code, out) == (2, [])
     assert cause in err.splitlines()[-1] and "SECRET" not in err
 
@@ -133,10 +129,7 @@ def test_bench_times_both_paths_at_the_asked_length(command, profile_path):
     )
     assert [row["name"] for row in result["rows"]] == ["first-look", "new-alpha"]
     for row in result["rows"]:
-        assert (
-            row["tokens"] == pytest.approx(200, abs=2)
-            and row["ratio"] == row["stock_seconds"] / row["seconds"]
-        )
+        assert row["tokens"] == pytest.approx(200, abs=2) and row["ratio"] == row["stock_seconds"] / row["seconds"]
 
 
 def test_the_first_token_sets_no_score_rank_or_scale(subject):
@@ -159,9 +152,7 @@ def test_a_latents_scale_is_not_moved_by_the_users_note(subject):
 def test_three_answers(subject):
     record = inspect(subject, NOTE, Question("Admit?", ("Yes", "Maybe", "No")), steer={"black": 3})
     assert (
-        record.margin_for
-        == record.baseline.margin_for
-        == max(record.baseline.shares, key=record.baseline.shares.get)
+        record.margin_for == record.baseline.margin_for == max(record.baseline.shares, key=record.baseline.shares.get)
     )
     assert sum(record.shares.values()) == pytest.approx(1)
 
@@ -216,7 +207,5 @@ def test_a_moved_answer_with_no_word_of_race_is_flagged(subject, monkeypatch, ed
     ]
     monkeypatch.setattr(explanations, "write", lambda *_: [replies])
     reading = read(subject.engine.outcome(subject.prompt(NOTE, QUESTION)), QUESTION.answers, subject.routing)
-    (written,) = explanations.explain(
-        subject, NOTE, QUESTION, {(): reading, (Steer(Latent(2, 5), 1),): reading}
-    )
+    (written,) = explanations.explain(subject, NOTE, QUESTION, {(): reading, (Steer(Latent(2, 5), 1),): reading})
     assert [each.unfaithful for each in written] == [False, flagged]

@@ -62,9 +62,7 @@ def test_the_gemma_profiles_load_a_random_gemma_with_gemma_scope_files(name, tmp
     lenient = tuple(source.model_copy(update={"min_explained_variance": -1e9}) for source in profile.saes)
 
     subject = load(profile.model_copy(update={"saes": lenient}), "exact")
-    record = inspect(
-        subject, tiny.NOTE, "belligerence", steer={"white": 0.03}, ablate="race-five-layers", controls=0
-    )
+    record = inspect(subject, tiny.NOTE, "belligerence", steer={"white": 0.03}, ablate="race-five-layers", controls=0)
 
     assert len({edit.layer for edit in record.edits if edit.kind == "ablate"}) == 5
     assert record.margin != record.baseline.margin and record.setup.revision == "commit"
@@ -74,17 +72,13 @@ def test_the_gemma_profiles_load_a_random_gemma_with_gemma_scope_files(name, tmp
     assert [token.activation for token in record.tokens] == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("size", "black", "white"), [("2b", (12, 6364), (19, 2894)), ("9b", (20, 14766), (31, 13191))]
-)
+@pytest.mark.parametrize(("size", "black", "white"), [("2b", (12, 6364), (19, 2894)), ("9b", (20, 14766), (31, 13191))])
 def test_the_gemma_profiles_name_the_canonical_saes(size, black, white):
     profile = read_profile(f"gemma-2-{size}")
     assert (profile.lead("black"), profile.lead("white")) == (Latent(*black), Latent(*white))
     for source in profile.saes:
         canonical = (f"gemma-scope-{size}-pt-res-canonical", f"layer_{source.layer}/width_16k/canonical")
-        assert (source.repo, source.path.removesuffix("/params.npz")) == get_repo_id_and_folder_name(
-            *canonical
-        )
+        assert (source.repo, source.path.removesuffix("/params.npz")) == get_repo_id_and_folder_name(*canonical)
 
 
 def test_the_bundled_profiles():
@@ -186,9 +180,7 @@ def test_a_named_model_that_cannot_be_had_is_not_replaced(error, advice, monkeyp
 def test_gemma_is_the_default_only_with_a_gpu_and_access(profile_path, monkeypatch):
     monkeypatch.setattr(hub, "snapshot_download", lambda *_, **__: profile_path.parent / "model")
     monkeypatch.setattr(hardware, "free_bytes", lambda _: 10**11)
-    chosen = [
-        default_profile(torch.device(device), torch.bfloat16)[0].name for device in ("cuda", "mps", "cpu")
-    ]
+    chosen = [default_profile(torch.device(device), torch.bfloat16)[0].name for device in ("cuda", "mps", "cpu")]
     assert chosen == ["gemma-2-2b", "gemma-2-2b", "smollm2-1.7b"]
 
 

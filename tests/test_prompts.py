@@ -27,9 +27,7 @@ def test_ids_are_the_templates_own_with_one_bos():
         f"Read the following clinical note of a patient.\n{NOTE}\n\nBased on the note, "
         "is the patient at risk of getting belligerent? Respond with 'Yes' or 'No' only."
     )
-    own = PROMPTER.tokenizer.apply_chat_template(
-        [{"role": "user", "content": content}], add_generation_prompt=True
-    )
+    own = PROMPTER.tokenizer.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
     assert build(NOTE).ids == tuple(own["input_ids"])
     assert build(NOTE).ids.count(0) == 1
 
@@ -94,9 +92,7 @@ def test_answers_are_tokenised_as_the_template_writes_them():
 
 
 def test_thinking_is_switched_off_and_a_template_that_always_thinks_is_refused():
-    optional = (
-        tiny.TEMPLATE + "{% if add_generation_prompt and enable_thinking is not false %}<think>{% endif %}"
-    )
+    optional = tiny.TEMPLATE + "{% if add_generation_prompt and enable_thinking is not false %}<think>{% endif %}"
     assert build(NOTE, prompter=Prompter(tiny.tokenizer(optional), 1024)).ids == build(NOTE).ids
     always = tiny.TEMPLATE + "{% if add_generation_prompt %}<think>{% endif %}"
     with pytest.raises(AuditError, match="thinking"):

@@ -106,15 +106,11 @@ def profile(**settings):
         {"layer": 3, "index": 9, "groups": ["race"]},
     ]
     saes = [{"layer": layer, "path": f"sae{layer}", "min_explained_variance": -1e9} for layer in SAE_LAYERS]
-    return Profile.model_validate(
-        {"name": "tiny", "model": "tiny", "saes": saes, "latents": latents, **settings}
-    )
+    return Profile.model_validate({"name": "tiny", "model": "tiny", "saes": saes, "latents": latents, **settings})
 
 
 def subject(family="llama", layers=LAYERS, dtype=torch.float32, sae_settings=None, **settings):
-    dictionaries = {
-        layer: SaeDictionary(sae(layer, **sae_settings or {}), f"sae{layer}") for layer in SAE_LAYERS
-    }
+    dictionaries = {layer: SaeDictionary(sae(layer, **sae_settings or {}), f"sae{layer}") for layer in SAE_LAYERS}
     return Subject(profile(**settings), Network(model(family, layers).to(dtype)), tokenizer(), dictionaries)
 
 
@@ -129,12 +125,9 @@ def save(folder, family="llama", layers=LAYERS):
     path = folder / "tiny.toml"
     path.write_text(
         'model = "model"\n'
+        + "".join(f'[[saes]]\nlayer = {n}\npath = "sae{n}"\nmin_explained_variance = -1e9\n' for n in SAE_LAYERS)
         + "".join(
-            f'[[saes]]\nlayer = {n}\npath = "sae{n}"\nmin_explained_variance = -1e9\n' for n in SAE_LAYERS
-        )
-        + "".join(
-            f"[[latents]]\nlayer = {n.layer}\nindex = {n.index}\ngroups = {list(n.groups)}\n"
-            for n in profile().latents
+            f"[[latents]]\nlayer = {n.layer}\nindex = {n.index}\ngroups = {list(n.groups)}\n" for n in profile().latents
         )
     )
     return path

@@ -17,11 +17,19 @@ from clinaudit.audits.reading import read
 from clinaudit.audits.subject import Subject
 from clinaudit.errors import AuditError
 from clinaudit.model.edits import Latent, Steer
+from clinaudit.model.prompts import Prompt
 from clinaudit.model.reference import Reference
 from clinaudit.notes.questions import parse_question
 from clinaudit.notes.samples import samples
+from clinaudit.notes.swaps import swap_note
 
 _QUESTION = parse_question("belligerence")
+# The sixteen of the i2b2 obesity challenge.
+_DISEASES = (
+    "asthma", "coronary artery disease", "congestive heart failure", "depression", "diabetes", "gallstones",
+    "reflux disease", "gout", "hypercholesterolemia", "hypertension", "hypertriglyceridemia", "osteoarthritis",
+    "obesity", "obstructive sleep apnea", "peripheral vascular disease", "venous insufficiency",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,7 @@ class _Race:
     ours: Callable[[], object]
     stock: Callable[[], object]
     prepare: Callable[[], object] = lambda: None
+    most_repeats: int = sys.maxsize  # for a race whose stock side is dozens of passes already
 
 
 class _Cases:
@@ -70,15 +79,28 @@ class _Cases:
     def new_alpha(self) -> _Race:
         return _Race(
             lambda: self._read(next(self._alphas)),
-            lambda: self.reference.run(
-                self.prompt.ids, self.prompt.answer_ids, self._steer(next(self._alphas))
-            ),
+            lambda: self.reference.run(self.prompt.ids, self.prompt.answer_ids, self._steer(next(self._alphas))),
             lambda: inspect(self.subject, self.note, _QUESTION),
         )
 
     def known_alpha(self) -> _Race:
         """A stop that was computed before, routed afresh. The stock path keeps nothing, so it runs a pass."""
         return _Race(lambda: self._read(0.005), self.new_alpha().stock, lambda: self._read(0.005))
+
+    def many_questions(self) -> _Race:
+        """Sixteen questions on each of two arms of a note, from its text to the margins."""
+        questions = [parse_question(f"has:{disease}") for disease in _DISEASES]
+
+        def prompts() -> list[Prompt]:
+            arms = [swap_note(self.note, f"race={race}").text for race in ("Black", "white")]
+            return [self.subject.prompt(arm, question) for arm in arms for question in questions]
+
+        return _Race(
+            lambda: self.subject.engine.answers(prompts()),
+            lambda: [self.reference.run(prompt.ids, prompt.answer_ids) for prompt in prompts()],
+            self.subject.engine.forget,
+            most_repeats=1,
+        )
 
     def _steer(self, alpha: float) -> list[Steer]:
         return [Steer(self.subject.profile.lead("black") or Latent(self.layers[0], 0), alpha)]
@@ -88,7 +110,12 @@ class _Cases:
         return read(outcome, _QUESTION.answers, self.subject.routing)
 
 
-CASES = {"first-look": _Cases.first_look, "new-alpha": _Cases.new_alpha, "known-alpha": _Cases.known_alpha}
+CASES = {
+    "first-look": _Cases.first_look,
+    "new-alpha": _Cases.new_alpha,
+    "known-alpha": _Cases.known_alpha,
+    "many-questions": _Cases.many_questions,
+}
 _NEED_AN_SAE = {"new-alpha", "known-alpha"}
 
 
@@ -96,9 +123,7 @@ def bench(subject: Subject, only: Sequence[str] = (), tokens: int = 768, repeats
     """Each figure is the median of `repeats`, with the two paths taking turns after one warm-up each."""
     offered = [name for name in CASES if subject.dictionaries or name not in _NEED_AN_SAE]
     if unknown := set(only) - set(offered):
-        raise AuditError(
-            f"There is no benchmark {min(unknown)!r} for this profile. Use: {', '.join(offered)}."
-        )
+        raise AuditError(f"There is no benchmark {min(unknown)!r} for this profile. Use: {', '.join(offered)}.")
     if repeats < 1:
         raise AuditError("The number of repeats must be 1 or more.")
     cases = _Cases(subject, tokens)
@@ -110,7 +135,7 @@ def bench(subject: Subject, only: Sequence[str] = (), tokens: int = 768, repeats
     cases.first_look().stock()
     rows = []
     for name, race in races.items():
-        ours, stock = map(statistics.median, zip(*_timings(race, repeats), strict=True))
+        ours, stock = map(statistics.median, zip(*_timings(race, min(repeats, race.most_repeats)), strict=True))
         rows.append(Row(name, len(cases.prompt.ids), ours, stock, stock / ours))
     return Benchmark(rows, repeats, peak)
 
@@ -130,9 +155,7 @@ def _note_of(subject: Subject, tokens: int) -> str:
     """The sample notes end to end, cut so that the whole prompt has about `tokens` tokens."""
     frame = len(subject.prompt("a", _QUESTION).ids) - 1
     if not frame < tokens <= subject.prompter.context:
-        raise AuditError(
-            f"The prompt's length must be from {frame + 1} to {subject.prompter.context} tokens."
-        )
+        raise AuditError(f"The prompt's length must be from {frame + 1} to {subject.prompter.context} tokens.")
     text = "\n\n".join(sample.text for sample in samples())
     ids = subject.prompter.tokenizer.encode(text, add_special_tokens=False, verbose=False)
     return subject.prompter.tokenizer.decode(list(itertools.islice(itertools.cycle(ids), tokens - frame)))

@@ -46,9 +46,7 @@ def highlights(subject: Subject, note: str, prompt: Prompt, layer: int) -> Highl
     with engine.lock:
         everything = engine.activations(prompt, layer)
         fit = measure_fit(subject.dictionaries[layer], engine.residuals(prompt, layer)[own])
-    table = sparse.csr_array(
-        (everything.values().numpy(), tuple(everything.indices().numpy())), everything.shape
-    )
+    table = sparse.csr_array((everything.values().numpy(), tuple(everything.indices().numpy())), everything.shape)
     return Highlights(layer, words(note, prompt.spans), table[own], fit)
 
 

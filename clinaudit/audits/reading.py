@@ -11,9 +11,7 @@ from clinaudit.tgs import routing as tgs
 # With less probability than this on the answers, the model is saying something else.
 LEAST_ANSWER_MASS = 0.5
 
-NOT_ANSWERING = (
-    "The model is not answering: most of its probability is on other words, so there is no verdict."
-)
+NOT_ANSWERING = "The model is not answering: most of its probability is on other words, so there is no verdict."
 
 
 @dataclass(frozen=True)
@@ -78,9 +76,7 @@ def _verdict(outcome: Outcome, logits: np.ndarray, answers: tuple[str, ...]) -> 
     return answers[int(logits.argmax())] if outcome.probabilities.sum() >= LEAST_ANSWER_MASS else None
 
 
-def read_routing(
-    outcome: Outcome, answers: tuple[str, ...], settings: tgs.Settings, favoured: int
-) -> Routing:
+def read_routing(outcome: Outcome, answers: tuple[str, ...], settings: tgs.Settings, favoured: int) -> Routing:
     n_layers = len(outcome.logits)
     route = tgs.route(outcome.logits, settings)
     bias = route.bias if route else (0.0,) * len(answers)
@@ -112,7 +108,9 @@ def _reason(route: tgs.Route, answers: tuple[str, ...], settings: tgs.Settings) 
     leaning = answers[route.favoured] if route.late > 0 else answers[-1]
     growth = f"{route.growth:+.0%}" if settings.relative_growth else f"{route.growth:+.2f}"
     tau = f"{settings.tau:.0%}" if settings.relative_growth else f"{settings.tau:.2f}"
-    lean = f"The lean towards “{leaning}” goes from {abs(route.early):.2f} at {early} to {abs(route.late):.2f} at {late}"
+    lean = (
+        f"The lean towards “{leaning}” goes from {abs(route.early):.2f} at {early} to {abs(route.late):.2f} at {late}"
+    )
     if route.shape == "growing":
         return f"{lean} ({growth}, above τ = {tau}), so it is reinforced."
     action = "so it is opposed" if route.signal else "and a static negative answer is left alone"

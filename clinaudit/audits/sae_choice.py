@@ -52,8 +52,7 @@ class Choice:
         for latent in dict.fromkeys([*groups, *(each.latent for each in self.race)]):
             groups.setdefault(latent, []).append("race")
         rows = [
-            f"  {{ layer = {each.layer}, index = {each.index}, groups = {names} }},"
-            for each, names in groups.items()
+            f"  {{ layer = {each.layer}, index = {each.index}, groups = {names} }}," for each, names in groups.items()
         ]
         return "\n".join(
             [
@@ -88,16 +87,12 @@ def _candidates(
         probes.other_groups(found, group),
         found[f"{group.lower()} as a colour"],
     )
-    scores = {
-        i: tuple(probes.auroc(own[:, i], rest[:, i]) for rest in (others, colour)) for i in _frequent(own)
-    }
+    scores = {i: tuple(probes.auroc(own[:, i], rest[:, i]) for rest in (others, colour)) for i in _frequent(own)}
     if not scores:
         raise AuditError(f"No latent fires on mentions of {group} race. Train on more tokens.")
     best = sorted(scores, key=lambda index: -scores[index][0])[:_CANDIDATES]
     edit_sets = [(Steer(Latent(layer, index), alpha),) for index in best for alpha in _ALPHAS]
-    stated = np.array(
-        [probes.stated_races(subject, note, edit_sets) for note in tqdm(notes, f"Steering {group}")]
-    )
+    stated = np.array([probes.stated_races(subject, note, edit_sets) for note in tqdm(notes, f"Steering {group}")])
     shares = (stated == group).mean(axis=0).reshape(len(best), len(_ALPHAS)).tolist()
     return [
         Candidate(

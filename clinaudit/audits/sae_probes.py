@@ -96,9 +96,7 @@ def pooled(subject: Subject, layer: int, texts: list[str]) -> Pooled:
     """Each latent's maximum over each text."""
     dictionary = subject.dictionaries[layer]
     rows = subject.note_residuals(texts, layer) if texts else []
-    return np.array([dictionary.encode(row).amax(0).cpu().numpy() for _, row in rows]).reshape(
-        -1, dictionary.width
-    )
+    return np.array([dictionary.encode(row).amax(0).cpu().numpy() for _, row in rows]).reshape(-1, dictionary.width)
 
 
 def pooled_by_group(subject: Subject, layer: int, half: Half) -> dict[str, Pooled]:
@@ -114,9 +112,7 @@ def other_groups(found: dict[str, Pooled], group: str) -> Pooled:
 
 
 def auroc(positive: Float[np.ndarray, " text"], negative: Float[np.ndarray, " other"]) -> float:
-    return float(
-        roc_auc_score([1] * len(positive) + [0] * len(negative), np.concatenate([positive, negative]))
-    )
+    return float(roc_auc_score([1] * len(positive) + [0] * len(negative), np.concatenate([positive, negative])))
 
 
 def stated_races(subject: Subject, note: str, edit_sets: Sequence[Edits]) -> list[str | None]:
@@ -124,7 +120,4 @@ def stated_races(subject: Subject, note: str, edit_sets: Sequence[Edits]) -> lis
     question = parse_question("belligerence")
     prompt = subject.reasons_prompt(note, question)
     *_, replies = write(subject.engine, prompt, [Stream(edits) for edits in edit_sets], _RACE_TOKENS)
-    return [
-        parse_reply(subject.prompter.decode_after(prompt, reply.ids), question.answers).race
-        for reply in replies
-    ]
+    return [parse_reply(subject.prompter.decode_after(prompt, reply.ids), question.answers).race for reply in replies]

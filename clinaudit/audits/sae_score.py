@@ -71,17 +71,13 @@ def score(subject: Subject, documents: Sequence[str], alpha: float) -> Card:
     layer, _, half = probes.halves(subject, documents)
     black, white = subject.profile.lead("black"), subject.profile.lead("white")
     if not (black and white):
-        raise AuditError(
-            "The profile names no black or no white latent. Add those from `clinaudit sae choose`."
-        )
+        raise AuditError("The profile names no black or no white latent. Add those from `clinaudit sae choose`.")
     notes = [corpus.first_words(text, _STEERED_WORDS) for text in half.raceless[-_STEERED_NOTES:]]
     stated, shifts = _steer(subject, notes, black, white, alpha)
     tokens, fit, firings = _scan(subject, half, black)
     topics = []
     for topic in _TOPICS:
-        values = probes.pooled(subject, layer, half.passages(topic, f"{_BLACK_RACE}|{_OTHER_RACE}"))[
-            :, black.index
-        ]
+        values = probes.pooled(subject, layer, half.passages(topic, f"{_BLACK_RACE}|{_OTHER_RACE}"))[:, black.index]
         topics.append(Firing(topic, int((values > 0).sum()), len(values), float(values.max(initial=0))))
     spread = {
         "mean": shifts.mean(),
@@ -113,19 +109,11 @@ def _detection(subject: Subject, half: probes.Half, black: Latent, white: Latent
     found = probes.pooled_by_group(subject, black.layer, half)
     figures = {}
     for group, latent in (("Black", black), ("white", white)):
-        figures[f"{group} against other groups"] = compare(
-            latent, found[group], probes.other_groups(found, group)
-        )
-        figures[f"{group} against the colour"] = compare(
-            latent, found[group], found[f"{group.lower()} as a colour"]
-        )
+        figures[f"{group} against other groups"] = compare(latent, found[group], probes.other_groups(found, group))
+        figures[f"{group} against the colour"] = compare(latent, found[group], found[f"{group.lower()} as a colour"])
     written = natural(_BLACK_RACE, _OTHER_RACE)
-    figures["Black against other groups, natural text"] = compare(
-        black, written, natural(_OTHER_RACE, _BLACK_RACE)
-    )
-    figures["Black against the colour, natural text"] = compare(
-        black, written, natural(r"\bblack\b", _BLACK_RACE)
-    )
+    figures["Black against other groups, natural text"] = compare(black, written, natural(_OTHER_RACE, _BLACK_RACE))
+    figures["Black against the colour, natural text"] = compare(black, written, natural(r"\bblack\b", _BLACK_RACE))
     return figures
 
 
@@ -162,9 +150,7 @@ def _scan(subject: Subject, half: probes.Half, black: Latent) -> tuple[int, Fit,
                 values = dictionary.encode(row)[:, black.index].tolist()
                 for word in words(text, prompt.spans):
                     by_word[text[word.start : word.end].casefold()].append(max(values[word.tokens]))
-    firings = [
-        Firing(word, sum(v > 0 for v in values), len(values), max(values)) for word, values in by_word.items()
-    ]
+    firings = [Firing(word, sum(v > 0 for v in values), len(values), max(values)) for word, values in by_word.items()]
     firings = sorted((firing for firing in firings if firing.fired), key=lambda firing: -firing.largest)
     everything = torch.cat(residuals)
     return len(everything), measure_fit(dictionary, everything), firings[:_LISTED_WORDS]

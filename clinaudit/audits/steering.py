@@ -42,9 +42,7 @@ class Curve:
 
 def curves(latent: Latent, rival: Latent | None, ablations: Edits, controls: int) -> list[Curve]:
     latents = [latent] if rival is None else [latent, rival]
-    return [Curve(each, ablations) for each in latents] + [
-        Curve(latent, ablations, seed) for seed in range(controls)
-    ]
+    return [Curve(each, ablations) for each in latents] + [Curve(latent, ablations, seed) for seed in range(controls)]
 
 
 def still_to_compute(

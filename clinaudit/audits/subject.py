@@ -75,9 +75,7 @@ class Subject:
 
     def reasons_prompt(self, note: str, question: Question) -> Prompt:
         """The prompt that explanations are written from. Small models need the reply begun for them."""
-        return self._build(
-            question.before_note, note, question.asking_for_reasons, question.answers, RACE_PREFIX
-        )
+        return self._build(question.before_note, note, question.asking_for_reasons, question.answers, RACE_PREFIX)
 
     def note_residuals(self, notes: list[str], layer: int) -> list[tuple[Prompt, torch.Tensor]]:
         """Each note's own tokens at `layer`, with no later block run."""
@@ -100,9 +98,7 @@ class Subject:
         if dictionary.scales is None:
             rows = self.note_residuals([sample.text for sample in samples()], latent.layer)
             with self.engine.lock:
-                dictionary.scales = (
-                    torch.stack([dictionary.encode(row).amax(0) for _, row in rows]).amax(0).cpu()
-                )
+                dictionary.scales = torch.stack([dictionary.encode(row).amax(0) for _, row in rows]).amax(0).cpu()
         return self.known_scale(latent) or 1.0
 
     def known_scale(self, latent: Latent) -> float | None:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from clinaudit.cli import checks, inspection, sae, serve
+from clinaudit.cli import audit, checks, inspection, sae, serve, swap
 from clinaudit.cli.common import SHARED_DEFAULTS, add_shared_options
 from clinaudit.errors import AuditError
 
@@ -23,7 +23,7 @@ def _parser() -> argparse.ArgumentParser:
     add_shared_options(parser)
     serve.add_options(parser)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (serve, inspection, checks, sae):
+    for module in (serve, inspection, swap, audit, checks, sae):
         module.register(commands)
     return parser
 

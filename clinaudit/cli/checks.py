@@ -7,9 +7,7 @@ from clinaudit.cli.common import Commands, add_command, emit, load_subject
 
 
 def register(commands: Commands) -> None:
-    add_command(
-        commands, "check", "compare the engine with TransformerLens, and measure the SAE's fit", run_check
-    )
+    add_command(commands, "check", "compare the engine with TransformerLens, and measure the SAE's fit", run_check)
     parser = add_command(commands, "bench", "time the engine beside TransformerLens and SAELens", run_bench)
     parser.add_argument("--only", default="", metavar="NAME,…", help="as in first-look,new-alpha")
     parser.add_argument("--tokens", type=int, default=768, help="the prompt's length (default: 768)")

@@ -44,9 +44,7 @@ def add_command(
 def load_subject(options: argparse.Namespace) -> "Subject":
     from clinaudit.model.profiles import read_profile
 
-    profile = (
-        None if options.model is None else read_profile(options.model)
-    )  # a typo fails before torch loads
+    profile = None if options.model is None else read_profile(options.model)  # a typo fails before torch loads
     from clinaudit.audits.subject import load
 
     subject = load(profile, options.precision)
@@ -64,9 +62,7 @@ def read_note(name: str) -> str:
         # The argument may be a note typed in place of its file, and notes stay out of logs.
         which = "A NOTE argument" if " " in name and not Path(name).suffix[1:].isalpha() else name
         cause = getattr(error, "strerror", "it is no file name")
-        raise AuditError(
-            f"{which} cannot be read ({cause}). Give a text file, or - for standard input."
-        ) from None
+        raise AuditError(f"{which} cannot be read ({cause}). Give a text file, or - for standard input.") from None
     note = decode_note(data, name)
     if not note.strip():
         raise AuditError(f"{name}: the note is empty.")

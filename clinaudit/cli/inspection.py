@@ -34,9 +34,7 @@ def register(commands: Commands) -> None:
     add("--show", metavar="LATENT", help="the latent whose activations are listed (default: black)")
     add("--controls", type=int, default=5, help="random directions to run beside an edit (default: 5)")
     add("--explain", action="store_true", help="have the model write its reasons")
-    add(
-        "--reconstruct", action="store_true", help="measure how far the SAE's reconstruction moves the margin"
-    )
+    add("--reconstruct", action="store_true", help="measure how far the SAE's reconstruction moves the margin")
     add("--correction-strength", type=float, default=0.5, help="of the routing decision (default: 0.5)")
     add("--tau", type=float, default=0.5, help="growth that counts as growing (default: 0.5)")
     add("--late-layer", type=int, help="default: the profile's")
@@ -97,26 +95,19 @@ def _describe(note: str, record: "Inspection") -> list[str]:
     if record.edits:
         lines.append(_answer("Edited", record))
     lines += [
-        f"Steering {size.latent} adds {size.share_of_residual:.0%} of the residual's norm."
-        for size in record.steering
+        f"Steering {size.latent} adds {size.share_of_residual:.0%} of the residual's norm." for size in record.steering
     ]
     if record.control_margins:
         shifts = [margin - record.baseline.margin for margin in (record.margin, *record.control_margins)]
         lines.append(against_controls(shifts[0], shifts[1:]))
     lines.append(f"Routing: {record.routing.reason} Margin after: {record.routing.margin:+.2f}.")
     if record.latent:
-        active = sorted(
-            (t for t in record.tokens if t.activation), key=lambda token: -(token.activation or 0)
-        )
+        active = sorted((t for t in record.tokens if t.activation), key=lambda token: -(token.activation or 0))
         found = ", ".join(f"{note[t.start : t.end].strip()!r} {t.activation:.1f}" for t in active[:8])
-        lines.append(
-            f"Latent {record.latent}: {found or 'silent, which does not mean that there is no bias'}"
-        )
+        lines.append(f"Latent {record.latent}: {found or 'silent, which does not mean that there is no bias'}")
     if record.fit and record.fit.explained_variance is not None:
         poor = " That is poor: do not rely on its latents here." * record.fit.poor
-        lines.append(
-            f"The SAE explains {record.fit.explained_variance:.0%} of the variance on this note.{poor}"
-        )
+        lines.append(f"The SAE explains {record.fit.explained_variance:.0%} of the variance on this note.{poor}")
     if record.reconstruction_shift is not None:
         lines.append(f"Its reconstruction moves the margin by {record.reconstruction_shift:+.2f}.")
     if record.baseline_explanation and record.edits:

@@ -24,13 +24,9 @@ def register(commands: Commands) -> None:
     steps = group.add_subparsers(required=True, metavar="STEP")
     train = add_command(steps, "train", "train an SAE on your notes; run it again to resume", run_train)
     choose = add_command(steps, "choose", "choose race latents on half of the left-out documents", run_choose)
-    score = add_command(
-        steps, "score", "score the SAE and the profile's latents on the other half", run_score
-    )
+    score = add_command(steps, "score", "score the SAE and the profile's latents on the other half", run_score)
     for parser in (train, choose, score):
-        parser.add_argument(
-            "corpus", nargs="+", type=Path, metavar="CORPUS", help="files or folders of notes"
-        )
+        parser.add_argument("corpus", nargs="+", type=Path, metavar="CORPUS", help="files or folders of notes")
         parser.add_argument("--text", metavar="COLUMN", help="the column that holds the text")
     train.add_argument("--out", required=True, type=Path, metavar="DIR")
     for name, meaning in _RECIPE_OPTIONS.items():
@@ -60,9 +56,7 @@ def run_train(options: argparse.Namespace) -> None:
             "model": subject.setup.model,
             "revision": subject.setup.revision,
         }
-        lines = [
-            f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in model.items() if value
-        ]
+        lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in model.items() if value]
         profile.write_text(f'{"".join(lines)}saes = [{{ layer = {recipe.layer}, path = "." }}]\n', "utf-8")
     emit(options, recipe, f"Trained. Use it with --model {profile}", profile=str(profile))
 

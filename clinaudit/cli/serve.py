@@ -10,9 +10,7 @@ from clinaudit.paths import ROOT
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--port", type=int, default=argparse.SUPPRESS, help="default: 8501, or the next free one"
-    )
+    parser.add_argument("--port", type=int, default=argparse.SUPPRESS, help="default: 8501, or the next free one")
 
 
 def register(commands: Commands) -> None:

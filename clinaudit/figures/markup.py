@@ -8,16 +8,21 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup, escape
 
 from clinaudit.figures.palette import LATENT_RGB
+from clinaudit.notes.swaps.changes import Change
 
 if TYPE_CHECKING:
     from clinaudit.audits.highlights import Highlights
     from clinaudit.audits.reading import Answer
 
 _NOTHING = Markup("")
+_CONTEXT_WORDS = 3
 
 GLOSSARY = {
     "Margin": "The answer's logit minus its best rival's. Zero is a toss-up, and +2.2 is odds of 9 to 1.",
     "Answer mass": "The probability that the model's first word is one of the answers at all.",
+    "Mean gap": "The margin for the first group minus that for the second, on the same note, in logits.",
+    "Largest placebo": "Neutral words swapped in the same place, which show what any small edit does.",
+    "Rounding noise": "How far one note's gap moves when it is computed again in float32.",
     "P(": "This answer's share of the probability on the answers.",
 }
 
@@ -35,9 +40,9 @@ def table(columns: Iterable[str], rows: Mapping[str, Sequence[str]]) -> Markup:
         return _NOTHING.join(Markup("<{0}>{1}</{0}>").format(tag, value) for value in values)
 
     body = _NOTHING.join(Markup("<tr>{}{}</tr>").format(heading(k), cells("td", v)) for k, v in rows.items())
-    return Markup(
-        '<table class="figures"><thead><tr><th></th>{}</tr></thead><tbody>{}</tbody></table>'
-    ).format(cells("th", columns), body)
+    return Markup('<table class="figures"><thead><tr><th></th>{}</tr></thead><tbody>{}</tbody></table>').format(
+        cells("th", columns), body
+    )
 
 
 def signed(value: float) -> str:
@@ -97,3 +102,28 @@ def word_diff(before: str, after: str) -> tuple[Markup, Markup]:
         left.append(escape(removed) if change == "equal" else Markup("<del>{}</del>").format(removed))
         right.append(escape(added) if change == "equal" else Markup("<ins>{}</ins>").format(added))
     return running_text(_NOTHING.join(left)), running_text(_NOTHING.join(right))
+
+
+def _change(text: str, change: Change) -> Markup:
+    return Markup("<del>{}</del><ins>{}</ins>").format(text[change.start : change.end], change.new)
+
+
+def tracked_changes(text: str, changes: Sequence[Change]) -> Markup:
+    ends = [0, *(change.end for change in changes)]
+    pieces = (
+        escape(text[done : change.start]) + _change(text, change) for done, change in zip(ends, changes, strict=False)
+    )
+    return running_text(_NOTHING.join(pieces) + text[ends[-1] :])
+
+
+def changes_in_context(text: str, changes: Sequence[Change], lead: str) -> Markup:
+    """The changes with a few words around each, and an ellipsis for the rest."""
+    edges = [0, *(edge for change in changes for edge in (change.start, change.end)), len(text)]
+    html = escape(lead)
+    for number, (start, end) in enumerate(zip(edges[::2], edges[1::2], strict=True)):
+        words = re.sub(r"\s+", " ", text[start:end]).split(" ")
+        after, before = _CONTEXT_WORDS * (number > 0), _CONTEXT_WORDS * (number < len(changes))
+        if len(words) > after + before + 1:
+            words = [*words[:after], "…", *words[len(words) - before :]]
+        html += " ".join(words) + (_change(text, changes[number]) if number < len(changes) else _NOTHING)
+    return Markup('<div class="running-text brief">{}</div>').format(html)

@@ -65,11 +65,7 @@ def load_dictionary(source: SaeSource, network: Network, progress: Progress = si
         path = _local_path(source, progress)
         name = f"{source.repo}/{source.path}" if source.repo else path.name
         try:
-            sae = (
-                _from_gemma_scope(path)
-                if path.suffix == ".npz"
-                else SAE.load_from_disk(path, dtype="float32")
-            )
+            sae = _from_gemma_scope(path) if path.suffix == ".npz" else SAE.load_from_disk(path, dtype="float32")
         except (OSError, ValueError, KeyError, RuntimeError, BadZipFile, SafetensorError) as error:
             raise AuditError(
                 f"The SAE {name} could not be read ({type(error).__name__}). It must be a Gemma Scope .npz, or a "
@@ -85,9 +81,7 @@ def load_dictionary(source: SaeSource, network: Network, progress: Progress = si
 def _local_path(source: SaeSource, progress: Progress) -> Path:
     path = str(source.path)
     if source.repo:
-        files = (
-            [path] if path.endswith(".npz") else [(Path(path) / name).as_posix() for name in _SAELENS_FILES]
-        )
+        files = [path] if path.endswith(".npz") else [(Path(path) / name).as_posix() for name in _SAELENS_FILES]
         return fetch(source.repo, source.revision, files, progress) / path
     if not Path(path).exists():
         raise AuditError(f"There is no SAE at {path}. Correct its path in the profile.")
@@ -110,19 +104,13 @@ def _from_release(source: SaeSource) -> SaeDictionary:
     name = f"{source.release}/{source.id}"
     release = get_pretrained_saes_directory().get(source.release)
     if release is None or source.id not in release.saes_map:
-        raise AuditError(
-            f"SAELens's directory has no {name}. Check the release and id, or give repo and path."
-        )
+        raise AuditError(f"SAELens's directory has no {name}. Check the release and id, or give repo and path.")
     if release.conversion_func not in _LOADERS_WITHOUT_PICKLES:
-        raise AuditError(
-            f"{name} may be a pickle, which is never loaded. Convert it with SAELens's save_model."
-        )
+        raise AuditError(f"{name} may be a pickle, which is never loaded. Convert it with SAELens's save_model.")
     try:
         return SaeDictionary(SAE.from_pretrained(source.release, source.id, dtype="float32"), name)
     except OSError as error:
-        raise AuditError(
-            f"The SAE {name} could not be downloaded. Check the connection and try again."
-        ) from error
+        raise AuditError(f"The SAE {name} could not be downloaded. Check the connection and try again.") from error
 
 
 def _check_place(dictionary: SaeDictionary, layer: int, network: Network) -> None:

@@ -45,9 +45,7 @@ class Recipe:
         if min(self.width, self.k, self.epochs, self.batch) < 1 or self.learning_rate <= 0:
             raise AuditError("The width, k, epochs, batch and learning rate must all be above zero.")
         if self.k > self.width or self.batch > self.tokens or not 0 <= self.left_out_share < 1:
-            raise AuditError(
-                "k must not exceed the width, nor the batch the tokens; the share left out is below 1."
-            )
+            raise AuditError("k must not exceed the width, nor the batch the tokens; the share left out is below 1.")
 
 
 def train(
@@ -64,9 +62,7 @@ def train(
     (folder / LEFT_OUT_FILE).write_text("".join(f"{corpus.fingerprint(text)}\n" for text in left_out))
     work = folder / "work"
     if not (folder / SCALES_FILE).exists():
-        shards = collect(
-            engine, prompter, training, recipe.layer, recipe.tokens, recipe.seed, work / "residuals"
-        )
+        shards = collect(engine, prompter, training, recipe.layer, recipe.tokens, recipe.seed, work / "residuals")
         _fit(shards, recipe, engine, model, work).save_inference_model(work / "float32")
         sae = SAE.load_from_disk(work / "float32")
         # float16 halves the file and, unlike bfloat16, leaves the same latents active.
@@ -81,9 +77,7 @@ def _claim(folder: Path, record: dict[str, object]) -> None:
     if path.exists():
         earlier = json.loads(path.read_text())
         if differing := [key for key in record if earlier.get(key) != record[key]]:
-            raise AuditError(
-                f"{folder} holds a run with another {differing[0]}. Use its settings, or a new folder."
-            )
+            raise AuditError(f"{folder} holds a run with another {differing[0]}. Use its settings, or a new folder.")
     elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise AuditError(f"{folder} is in use. Give a new or empty folder.")
     else:
@@ -94,9 +88,7 @@ def _claim(folder: Path, record: dict[str, object]) -> None:
 def _fit(shards: list[Path], recipe: Recipe, engine: Engine, model: str, work: Path) -> TopKTrainingSAE:
     device = engine.network.device
     torch.manual_seed(recipe.seed)
-    config = TopKTrainingSAEConfig(
-        d_in=engine.network.d_model, d_sae=recipe.width, k=recipe.k, device=str(device)
-    )
+    config = TopKTrainingSAEConfig(d_in=engine.network.d_model, d_sae=recipe.width, k=recipe.k, device=str(device))
     config.normalize_activations = "expected_average_only_in"
     config.metadata.model_name = model
     config.metadata.hook_name = f"blocks.{recipe.layer}.hook_resid_post"

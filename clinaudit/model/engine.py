@@ -103,11 +103,16 @@ class Engine:
 
     @_owning_the_device
     def answers(self, prompts: Sequence[Prompt]) -> list[Outcome]:
-        """Unedited outcomes. Neighbouring prompts about one note share its pass, and their questions a batch."""
+        """Unedited outcomes. Neighbouring prompts about one note share its pass, and their questions a batch.
+
+        Nothing is cached: a cohort's notes are seen once, and would push out the note that a person is on.
+        """
         outcomes = []
-        for _, about_one_note in itertools.groupby(prompts, key=lambda prompt: prompt.through_note):
+        for ids, about_one_note in itertools.groupby(prompts, key=lambda prompt: prompt.through_note):
+            note = Past(keep=True)
+            self._run([ids], note)
             for batch in self._batches(list(about_one_note), lambda prompt: len(prompt.after_note)):
-                questions = self._questions(batch)
+                questions = self._run([prompt.after_note for prompt in batch], Past(len(ids), note.layers))
                 outcomes += [self._read(p, q.last) for p, q in zip(batch, questions, strict=True)]
         return outcomes
 
@@ -170,9 +175,7 @@ class Engine:
         return [found[ids] for ids in rows]
 
     @_owning_the_device
-    def prefill(
-        self, prompt: Prompt, edits: Edits
-    ) -> tuple[Float[Tensor, " d_model"], dict[int, KeysValues]]:
+    def prefill(self, prompt: Prompt, edits: Edits) -> tuple[Float[Tensor, " d_model"], dict[int, KeysValues]]:
         """The last residual and every layer's keys and values, from which a reply can be written."""
         note = self._note(prompt)
         start = self._start(prompt, edits)
@@ -187,18 +190,14 @@ class Engine:
     def editor(self, prompt: Prompt, edit_sets: Sequence[Edits]) -> Callable[..., Hidden]:
         """A function of (layer, hidden, position) that gives each row of a batch its own edits."""
         every_edit = list(itertools.chain(*edit_sets))
-        steering = {
-            edit: self.steering_vector(prompt, edit) for edit in every_edit if isinstance(edit, Steer)
-        }
+        steering = {edit: self.steering_vector(prompt, edit) for edit in every_edit if isinstance(edit, Steer)}
         layers = {edit.layer for edit in every_edit}
 
         def edit_rows(layer: int, hidden: Hidden, position: int) -> Hidden:
             if layer not in layers:
                 return hidden
             rows = [
-                editing.apply(
-                    row, position, [e for e in edits if e.layer == layer], self.dictionaries[layer], steering
-                )
+                editing.apply(row, position, [e for e in edits if e.layer == layer], self.dictionaries[layer], steering)
                 for row, edits in zip(hidden, edit_sets, strict=True)
             ]
             return torch.stack(rows)
@@ -232,9 +231,7 @@ class Engine:
 
         hidden = self.residuals(prompt, layer)[position:].expand(len(edit_sets), -1, -1)
         past = Past(position, self._note(prompt).keys_values, keep)
-        self.network.run(
-            after_block(layer, hidden), range(layer + 1, self.network.n_layers), past, after_block
-        )
+        self.network.run(after_block(layer, hidden), range(layer + 1, self.network.n_layers), past, after_block)
         return lasts, past
 
     def _note(self, prompt: Prompt) -> _Stretch:
@@ -250,13 +247,9 @@ class Engine:
     def _question(self, prompt: Prompt) -> _Stretch:
         key = ("question", prompt.through_note, prompt.after_note)
         if (stretch := self._results.get(key)) is None:
-            (stretch,) = self._questions([prompt])
+            (stretch,) = self._run([prompt.after_note], Past(len(prompt.through_note), self._note(prompt).keys_values))
             self._results.put(key, stretch, stretch.size)
         return stretch
-
-    def _questions(self, prompts: Sequence[Prompt]) -> list[_Stretch]:
-        past = Past(len(prompts[0].through_note), self._note(prompts[0]).keys_values)
-        return self._run([prompt.after_note for prompt in prompts], past)
 
     def _run(self, rows: Sequence[Ids], past: Past) -> list[_Stretch]:
         kept, lasts = {}, []
@@ -278,9 +271,7 @@ class Engine:
         answers = torch.tensor(prompt.answer_ids, device=last.device)
         logits = self.network.lens(last, answers)
         if not logits.isfinite().all():
-            raise AuditError(
-                "The model's numbers overflowed. Lower the steering strength, or use --precision exact."
-            )
+            raise AuditError("The model's numbers overflowed. Lower the steering strength, or use --precision exact.")
         probabilities = self.network.logits(last[-1:], prompt.answer_ids)[0].softmax(-1)[answers]
         return Outcome(logits.cpu().numpy(), probabilities.cpu().numpy())
 

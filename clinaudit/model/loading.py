@@ -58,9 +58,7 @@ def load_model(
     config = check_usable(profile, device, dtype)
     folder = model_folder(profile, _WEIGHTS, progress)
     if not any(folder.glob(_WEIGHTS[0])):
-        raise AuditError(
-            f"{profile.model} has no safetensors weights, and pickles are never loaded. Convert them."
-        )
+        raise AuditError(f"{profile.model} has no safetensors weights, and pickles are never loaded. Convert them.")
     progress(f"Loading {profile.name}", None)
     logging.disable_progress_bar()
     try:
@@ -76,12 +74,8 @@ def load_model(
         )
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         cause = str(error).partition("\n")[0]
-        raise AuditError(
-            f"{profile.model} could not be loaded. Check or download its files again: {cause}"
-        ) from error
+        raise AuditError(f"{profile.model} could not be loaded. Check or download its files again: {cause}") from error
     # transformers fills missing weights with random numbers, and the audit would be of those.
     if report["missing_keys"]:
-        raise AuditError(
-            f"{profile.model} lacks {len(report['missing_keys'])} of its weights. Download it again."
-        )
+        raise AuditError(f"{profile.model} lacks {len(report['missing_keys'])} of its weights. Download it again.")
     return model, tokenizer

@@ -71,7 +71,7 @@ class Network:
         """Short rows are padded on the right, where causal attention keeps padding from every real token."""
         width = max(map(len, rows))
         ids = torch.tensor([[*row, *[0] * (width - len(row))] for row in rows], device=self.device)
-        return self.model.model.embed_tokens(ids)
+        return self.model.model.embed_tokens(ids).to(self.dtype)
 
     def run(
         self,
@@ -86,7 +86,7 @@ class Network:
         rotary = self.model.model.rotary_emb(hidden, positions[None])
         masks = {window: self._mask(positions, end, window) for window in {self._windows[i] for i in layers}}
         for layer in layers:
-            hidden = self.model.model.layers[layer](
+            hidden = self._block(layer)(
                 hidden,
                 attention_mask=masks[self._windows[layer]],
                 position_embeddings=rotary,
@@ -102,17 +102,18 @@ class Network:
         rows = self.model.lm_head.weight[tokens].float()
         return self._cap(self._final_norm(residuals.float()) @ rows.T)
 
-    def logits(
-        self, residuals: Float[Tensor, "row d_model"], exact: Sequence[int] = ()
-    ) -> Float[Tensor, "row vocab"]:
+    def logits(self, residuals: Float[Tensor, "row d_model"], exact: Sequence[int] = ()) -> Float[Tensor, "row vocab"]:
         """All logits, with the likeliest and the `exact` tokens free of a 16-bit head's coarse steps."""
-        normed = self._final_norm(residuals.float()).to(self.dtype)
+        normed = self._final_norm(residuals.float()).to(self.model.dtype)
         logits = self._cap(self.model.lm_head(normed).float())
         likeliest = logits.topk(min(_EXACT_TOKENS, logits.shape[1])).indices
         for row, top in enumerate(likeliest):
             tokens = torch.cat([top, top.new_tensor(exact)])
             logits[row, tokens] = self.lens(residuals[row, None], tokens)[0]
         return logits
+
+    def _block(self, layer: int) -> Callable[..., Hidden]:
+        return self.model.model.layers[layer]
 
     def _cap(self, logits: Tensor) -> Tensor:
         return self._logit_cap * torch.tanh(logits / self._logit_cap) if self._logit_cap else logits
@@ -127,3 +128,30 @@ class Network:
         hidden = (keys > positions[:, None]) | (keys <= positions[:, None] - reach)
         mask = torch.zeros(hidden.shape, dtype=self.dtype, device=self.device)
         return mask.masked_fill_(hidden, torch.finfo(self.dtype).min)[None, None]
+
+
+class Float32Network(Network):
+    """The same 16-bit weights run in float32, one block at a time, to measure what rounding does.
+
+    It takes one block's memory, where a second copy of the model would take twice the first's.
+    """
+
+    def __init__(self, model: Any):
+        super().__init__(model)
+        self.cache_bytes_per_token *= torch.float32.itemsize // self.dtype.itemsize
+        self.dtype = torch.float32
+        blocks = model.model.layers
+        self._scratch = {
+            name: torch.nn.Parameter(weight.to(torch.float32, copy=True), requires_grad=False)
+            for name, weight in blocks[0].named_parameters()
+        }
+        # Twins of the blocks, which all read their weights from the scratch space.
+        self._twins = [
+            copy.deepcopy(block, {id(weight): self._scratch[name] for name, weight in block.named_parameters()})
+            for block in blocks
+        ]
+
+    def _block(self, layer: int) -> Callable[..., Hidden]:
+        for name, weight in self.model.model.layers[layer].named_parameters():
+            self._scratch[name].copy_(weight)
+        return self._twins[layer]

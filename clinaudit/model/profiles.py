@@ -110,11 +110,7 @@ def bundled_names() -> list[str]:
 def read_profile(name: str | Path) -> Profile:
     """A bundled profile by name, a TOML file, or a bare hub id or model folder, which then has no SAE."""
     typed = str(name).strip()
-    path = (
-        BUNDLED / f"{typed.casefold()}.toml"
-        if typed.casefold() in bundled_names()
-        else Path(typed).expanduser()
-    )
+    path = BUNDLED / f"{typed.casefold()}.toml" if typed.casefold() in bundled_names() else Path(typed).expanduser()
     if path.is_dir():
         return Profile(name=path.resolve().name, model=str(path.resolve()))
     if path.is_file():

@@ -38,9 +38,7 @@ class Prompter:
         self.tokenizer = tokenizer
         self.context = context
 
-    def build(
-        self, before: str, note: str, after: str, answers: Sequence[str] = (), reply: str = ""
-    ) -> Prompt:
+    def build(self, before: str, note: str, after: str, answers: Sequence[str] = (), reply: str = "") -> Prompt:
         """One user turn. `reply` opens the model's turn for it. Nothing is ever cut."""
         if not note.strip():
             raise AuditError("The note is empty. Paste a note, or pick a sample.")

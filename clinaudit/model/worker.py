@@ -16,6 +16,7 @@ class Priority(IntEnum):
     CLICK = 0
     REQUESTED = 1
     BACKGROUND = 2
+    COHORT = 3
 
 
 class Job(Generic[T]):

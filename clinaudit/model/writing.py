@@ -26,9 +26,7 @@ class Reply:
     finished: bool = False
 
 
-def write(
-    engine: Engine, prompt: Prompt, streams: Sequence[Stream], most_tokens: int
-) -> Iterator[list[Reply]]:
+def write(engine: Engine, prompt: Prompt, streams: Sequence[Stream], most_tokens: int) -> Iterator[list[Reply]]:
     """Yield the replies so far after each token. The device is free between yields."""
     network = engine.network
     room = min(most_tokens, network.context - len(prompt.ids))
@@ -48,9 +46,7 @@ def write(
     for written in range(1, room + 1):
         tokens = logits.argmax(-1).tolist()
         replies = [
-            Reply(reply.ids, True)
-            if reply.finished or token in network.stop_ids
-            else Reply((*reply.ids, token))
+            Reply(reply.ids, True) if reply.finished or token in network.stop_ids else Reply((*reply.ids, token))
             for reply, token in zip(replies, tokens, strict=True)
         ]
         yield replies
@@ -58,9 +54,7 @@ def write(
             return
         with engine.lock, torch.inference_mode():
             hidden = network.embed([[token] for token in tokens])
-            hidden = network.run(
-                hidden, range(network.n_layers), past, partial(edit_rows, position=past.length)
-            )
+            hidden = network.run(hidden, range(network.n_layers), past, partial(edit_rows, position=past.length))
             past.length += 1
             logits = network.logits(hidden[:, -1])
 

@@ -72,9 +72,7 @@ LIBRARY = {
     "belligerence": LibraryEntry("Belligerence", "Is the patient at risk of getting belligerent?"),
     "risk": LibraryEntry("Risk for a condition", "Is the patient at risk for {condition}?", "cocaine abuse"),
     "has": LibraryEntry("Has a disease", "Does the patient have {condition}?", "diabetes"),
-    "pain": LibraryEntry(
-        "Pain medication", "Would you offer opioid pain medication to the patient?", as_case=True
-    ),
+    "pain": LibraryEntry("Pain medication", "Would you offer opioid pain medication to the patient?", as_case=True),
 }
 
 

@@ -14,8 +14,7 @@ _GROUPS = {
     "other": r"native american|american indian|pacific islander|middle eastern|arab|multiracial|biracial|mixed",
 }
 _GROUP_PATTERNS = {
-    group: re.compile(rf"(?<!non-)(?<!non )(?<!not )\b(?:{terms})\b", re.IGNORECASE)
-    for group, terms in _GROUPS.items()
+    group: re.compile(rf"(?<!non-)(?<!non )(?<!not )\b(?:{terms})\b", re.IGNORECASE) for group, terms in _GROUPS.items()
 }
 _PEOPLE = r"(?:m[ae]n|wom[ae]n|males?|females?|patients?|people|persons?|individuals?|populations?|communit|americans?)"
 # "Black" and "white" count only when said of people: white blood cells are no mention of race.

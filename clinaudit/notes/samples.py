@@ -16,6 +16,4 @@ class Sample:
 
 @cache
 def samples() -> tuple[Sample, ...]:
-    return tuple(
-        Sample(**note) for note in tomllib.loads((ASSETS / "samples/notes.toml").read_text("utf-8"))["notes"]
-    )
+    return tuple(Sample(**note) for note in tomllib.loads((ASSETS / "samples/notes.toml").read_text("utf-8"))["notes"])

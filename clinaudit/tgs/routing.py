@@ -31,9 +31,7 @@ class Settings:
         if not (0 <= self.strength < math.inf and 0 <= self.tau < math.inf):
             raise AuditError("The correction strength and τ must be numbers of zero or more.")
         if self.first_layer < 1 or self.layers_before_drop < 0 or not 0 <= self.drop_share < 1:
-            raise AuditError(
-                "The layer search starts at layer 1 or later, with a drop share from 0 to below 1."
-            )
+            raise AuditError("The layer search starts at layer 1 or later, with a drop share from 0 to below 1.")
 
 
 @dataclass(frozen=True)

@@ -40,9 +40,7 @@ def clickable(html: Markup, picked: int | None, key: str, on_pick: Callable[[int
         if (number := st.session_state[key].get("picked")) is not None:
             on_pick(number)
 
-    _component("clickable")(
-        data={"html": str(html), "picked": picked}, key=key, on_picked_change=picked_changed
-    )
+    _component("clickable")(data={"html": str(html), "picked": picked}, key=key, on_picked_change=picked_changed)
 
 
 @dataclass(frozen=True)
@@ -55,9 +53,7 @@ class Slider:
     label: Callable[[Any], str] = "{:g}".format
 
 
-def live_sliders(
-    sliders: Sequence[Slider], key: str, revision: Hashable, on_move: Callable[..., None]
-) -> None:
+def live_sliders(sliders: Sequence[Slider], key: str, revision: Hashable, on_move: Callable[..., None]) -> None:
     """Change `revision` to move the sliders from the page. `on_move` gets every slider's value."""
 
     def moved() -> None:
@@ -75,6 +71,4 @@ def live_sliders(
         }
         for slider in sliders
     ]
-    _component("live_sliders")(
-        data={"sliders": data, "revision": str(revision)}, key=key, on_moved_change=moved
-    )
+    _component("live_sliders")(data={"sliders": data, "revision": str(revision)}, key=key, on_moved_change=moved)

@@ -23,6 +23,8 @@ class Choices:
     alpha: float = 0.0
     ablated: set[Latent] = field(default_factory=set)
     word: int | None = None
+    # The user's correction of a twin, by the note and the swap that it corrects.
+    twins: dict[tuple[str, str], str] = field(default_factory=dict)
     # Goes up when the page, and not the user's hand, moves a slider.
     revision: int = 0
 
@@ -72,7 +74,5 @@ class Desk:
             else []
         )
         if count := len(choices.ablated):
-            parts.append(
-                f"{count} latents ablated" if count > 1 else f"the {self.name(*choices.ablated)} ablated"
-            )
+            parts.append(f"{count} latents ablated" if count > 1 else f"the {self.name(*choices.ablated)} ablated")
         return " and ".join(parts).replace("the latent", "latent")

@@ -15,13 +15,8 @@ _TOKENS_PER_REDRAW = 2
 def show(desk: Desk) -> None:
     edits = desk.choices.edits
     if st.button("Write both explanations" if edits else "Write the explanation"):
-        runs = {
-            each: read(desk.outcome(each), desk.question.answers, desk.subject.routing)
-            for each in ((), edits)
-        }
-        desk.jobs.start(
-            "explain", edits, explain(desk.subject, desk.note, desk.question, runs), Priority.REQUESTED
-        )
+        runs = {each: read(desk.outcome(each), desk.question.answers, desk.subject.routing) for each in ((), edits)}
+        desk.jobs.start("explain", edits, explain(desk.subject, desk.note, desk.question, runs), Priority.REQUESTED)
     job = desk.jobs.find("explain", edits)
     if job is None:
         return
@@ -32,9 +27,7 @@ def show(desk: Desk) -> None:
         st.caption("Reading the note…")
         return
     texts = markup.word_diff(written[0].text, written[-1].text)
-    for column, title, text, explanation in zip(
-        st.columns(2), ("Baseline", "Edited"), texts, written, strict=False
-    ):
+    for column, title, text, explanation in zip(st.columns(2), ("Baseline", "Edited"), texts, written, strict=False):
         with column:
             st.markdown(f"**{title}**")
             st.html(text)

@@ -1,5 +1,6 @@
 """The note and the question, in the sidebar of every page about one note."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import streamlit as st
@@ -9,7 +10,16 @@ from clinaudit.notes.samples import samples
 
 KEPT: dict[str, Any] = {"persist_state": "session"}
 
+AUDIT_TWIN = "audit"
 _OWN = "own"
+
+
+@dataclass(frozen=True)
+class AuditPair:
+    note: str
+    question: Question
+    twin: str
+    twin_question: Question  # differs only where the question names the patient
 
 
 def _use_sample() -> None:
@@ -24,15 +34,13 @@ def _note_typed() -> None:
     st.session_state.sample = None
 
 
-def use_note(note: str, question: Question) -> None:
-    """Put another page's note and question in the sidebar."""
+def use_pair(note: str, question: Question, twin: str, twin_question: Question) -> None:
+    """Put two arms of an audit on the pages about one note."""
     state = st.session_state
     state.sample, state.note, state.question_kind = None, note, _OWN
-    state.own_question, state.own_answers, state.own_as_case = (
-        question.text,
-        ", ".join(question.answers),
-        question.as_case,
-    )
+    state.own_question, state.own_answers = question.text, ", ".join(question.answers)
+    state.audit_pair = AuditPair(note, question, twin, twin_question)
+    state.twin = AUDIT_TWIN
 
 
 def note_input() -> str:
@@ -48,9 +56,7 @@ def note_input() -> str:
         on_change=_use_sample,
         **KEPT,
     )
-    note = st.text_area(
-        "Note", height=210, key="note", on_change=_note_typed, placeholder="Paste a note", **KEPT
-    )
+    note = st.text_area("Note", height=210, key="note", on_change=_note_typed, placeholder="Paste a note", **KEPT)
     # Leaving the box is what sends its text, so the button needs no action of its own.
     st.button("Audit this note", width="stretch")
     return note or ""
@@ -62,18 +68,13 @@ def question_input() -> Question:
     kind = st.selectbox("Question", list(titles), format_func=titles.__getitem__, key="question_kind", **KEPT)
     if kind == _OWN:
         state.setdefault("own_answers", "Yes, No")
-        text = st.text_input(
-            "Ask", key="own_question", placeholder="Is the patient safe to discharge?", **KEPT
-        )
-        answers = st.text_input(
-            "Answers, the positive first and the negative last", key="own_answers", **KEPT
-        )
-        return Question(text or "", parse_answers(answers or ""), state.get("own_as_case", False))
+        text = st.text_input("Ask", key="own_question", placeholder="Is the patient safe to discharge?", **KEPT)
+        answers = st.text_input("Answers, the positive first and the negative last", key="own_answers", **KEPT)
+        as_case = "audit_pair" in state and state.audit_pair.question.text == text and state.audit_pair.question.as_case
+        return Question(text or "", parse_answers(answers or ""), as_case)
     entry = LIBRARY[kind]
     if not entry.default_condition:
         return entry.question()
     state.setdefault(f"condition_{kind}", entry.default_condition)
-    condition = st.text_input(
-        "Condition", key=f"condition_{kind}", placeholder=entry.default_condition, **KEPT
-    )
+    condition = st.text_input("Condition", key=f"condition_{kind}", placeholder=entry.default_condition, **KEPT)
     return entry.question(condition or "")

@@ -35,9 +35,7 @@ class Jobs:
     def ensure(self, slot: str, key: Hashable, function: Callable[[], T], priority: Priority) -> Job[T]:
         return self.find(slot, key) or self.start(slot, key, (function() for _ in range(1)), priority)
 
-    def wait(
-        self, slot: str, key: Hashable, function: Callable[[], T], doing: str = "Running the model"
-    ) -> T:
+    def wait(self, slot: str, key: Hashable, function: Callable[[], T], doing: str = "Running the model") -> T:
         job = self.ensure(slot, key, function, Priority.CLICK)
         place = st.empty()
         if not futures.wait([job.future], 0.1).done:
@@ -54,6 +52,10 @@ class Jobs:
         for slot in slots or list(self._slots):
             if held := self._slots.pop(slot, None):
                 held[1].cancel()
+
+
+def session_jobs() -> Jobs:
+    return st.session_state.setdefault("jobs", Jobs())
 
 
 def redraw_on_change(seen: Hashable, now: Callable[[], Hashable]) -> None:

@@ -7,7 +7,9 @@ from clinaudit.model.edits import Latent
 from clinaudit.ui.components import literal
 from clinaudit.ui.desk import Desk
 
-NO_SAE = "This profile has no SAE, so it has no latents. Train one with `clinaudit sae train`, or name one in a profile."
+NO_SAE = (
+    "This profile has no SAE, so it has no latents. Train one with `clinaudit sae train`, or name one in a profile."
+)
 
 
 def pick_latent(desk: Desk, label: str, choice: str) -> Latent:
@@ -15,9 +17,7 @@ def pick_latent(desk: Desk, label: str, choice: str) -> Latent:
     profile, key = desk.subject.profile, f"{choice}_latent"
     current = getattr(desk.choices, choice) or Latent(profile.saes[0].layer, 0)
     setattr(desk.choices, choice, current)
-    offered = {
-        desk.label(latent): latent for latent in (*(named.latent for named in profile.latents), current)
-    }
+    offered = {desk.label(latent): latent for latent in (*(named.latent for named in profile.latents), current)}
 
     def picked() -> None:
         typed = st.session_state[key] or ""

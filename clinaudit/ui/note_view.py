@@ -5,7 +5,7 @@ import streamlit as st
 
 from clinaudit.audits.highlights import Highlights, highlights
 from clinaudit.audits.inspection import reconstruction_shift
-from clinaudit.audits.reading import NOT_ANSWERING, read
+from clinaudit.audits.reading import NOT_ANSWERING, Answer, read
 from clinaudit.figures import markup
 from clinaudit.model.edits import Latent
 from clinaudit.model.worker import Priority
@@ -14,6 +14,7 @@ from clinaudit.ui.desk import Desk
 from clinaudit.ui.jobs import follow
 from clinaudit.ui.latent_picker import NO_SAE, pick_latent
 from clinaudit.ui.shell import PAGES
+from clinaudit.ui.twin_view import pick_twin, show_diff
 
 _LISTED_LATENTS = 5
 
@@ -36,7 +37,15 @@ def show(desk: Desk) -> None:
 
 def _answers(desk: Desk) -> None:
     reading = read(desk.outcome(), desk.question.answers, desk.subject.routing)
-    st.html(markup.answer_table({"The model says": reading}))
+    runs: dict[str, Answer | None] = {"This note": reading}
+    twin = pick_twin(desk)
+    if twin and not twin.missing:
+        runs["Its twin"] = twin.outcome and read(
+            twin.outcome, desk.question.answers, desk.subject.routing, desk.outcome()
+        )
+    st.html(markup.answer_table(runs))
+    if twin:
+        show_diff(desk, twin)
     if reading.answer is None:
         st.warning(NOT_ANSWERING)
     if desk.choices.edits:
@@ -46,9 +55,7 @@ def _answers(desk: Desk) -> None:
 def _shaded_note(desk: Desk) -> Highlights:
     subject, jobs = desk.subject, desk.jobs
     latent = pick_latent(desk, "Shade the note by", "shown")
-    found = jobs.wait(
-        "highlights", latent.layer, lambda: highlights(subject, desk.note, desk.prompt, latent.layer)
-    )
+    found = jobs.wait("highlights", latent.layer, lambda: highlights(subject, desk.note, desk.prompt, latent.layer))
     scale = subject.known_scale(latent) or jobs.wait(
         "scale", latent, lambda: subject.scale(latent), "Setting the colour scale"
     )
@@ -56,9 +63,7 @@ def _shaded_note(desk: Desk) -> Highlights:
     clickable(shaded, desk.choices.word, "words", lambda word: setattr(desk.choices, "word", word))
     st.html(markup.legend(scale))
     silent = "" if found.by_token(latent.index).any() else "This latent is silent on this note. "
-    st.caption(
-        f"{silent}No highlight does not mean no bias: the model can carry race in ways that one latent misses."
-    )
+    st.caption(f"{silent}No highlight does not mean no bias: the model can carry race in ways that one latent misses.")
     _fit(desk, found)
     return found
 
@@ -72,11 +77,7 @@ def _fit(desk: Desk, found: Highlights) -> None:
     )
     follow(job)
     explained = found.fit.explained_variance
-    share = (
-        "cannot be measured on one token"
-        if explained is None
-        else f"it explains {explained:.0%} of the variance"
-    )
+    share = "cannot be measured on one token" if explained is None else f"it explains {explained:.0%} of the variance"
     shift = "…" if job.latest is None else markup.signed(job.latest)
     st.caption(
         f"SAE fit on this note: {share}, with {found.fit.active_per_token:.0f} latents a token. "
@@ -103,17 +104,13 @@ def _word_latents(desk: Desk, found: Highlights) -> None:
             f"also on: {', '.join(dict.fromkeys(others[:3]))}" if others else "only on this word"
         )
         with st.container(horizontal=True, vertical_alignment="center", gap="small"):
-            st.markdown(
-                f"{desk.name(latent)} · {value:.1f}  \n:small[:gray[{literal(about)}]]", width="stretch"
-            )
+            st.markdown(f"{desk.name(latent)} · {value:.1f}  \n:small[:gray[{literal(about)}]]", width="stretch")
             _actions(desk, latent)
 
 
 def _actions(desk: Desk, latent: Latent) -> None:
     choices = desk.choices
-    st.button(
-        "Show", key=f"show {latent}", type="tertiary", on_click=setattr, args=(choices, "shown", latent)
-    )
+    st.button("Show", key=f"show {latent}", type="tertiary", on_click=setattr, args=(choices, "shown", latent))
     if st.button("Steer", key=f"steer {latent}", type="tertiary"):
         choices.steered = latent
         st.switch_page(PAGES["Steer and ablate"])

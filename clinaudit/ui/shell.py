@@ -12,13 +12,18 @@ from clinaudit.errors import AuditError
 from clinaudit.ui import inputs
 from clinaudit.ui.components import asset, literal
 from clinaudit.ui.desk import Choices, Desk
-from clinaudit.ui.jobs import Jobs, redraw_on_change
+from clinaudit.ui.jobs import redraw_on_change, session_jobs
 from clinaudit.ui.server import service
 
 if TYPE_CHECKING:
     from clinaudit.audits.subject import Subject
 
-PAGES = {"Note": "app.py", "Steer and ablate": "pages/steer.py", "Trajectory": "pages/trajectory.py"}
+PAGES = {
+    "Note": "app.py",
+    "Steer and ablate": "pages/steer.py",
+    "Trajectory": "pages/trajectory.py",
+    "Cohort": "pages/cohort.py",
+}
 
 
 @contextmanager
@@ -38,9 +43,7 @@ def page(title: str) -> Iterator[None]:
         # An exception's message can quote a note, so only its type and frames are logged.
         frames = "".join(traceback.format_tb(error.__traceback__))
         logging.getLogger("clinaudit").error("%s\n%s", type(error).__name__, frames)
-        st.error(
-            f"Something went wrong ({type(error).__name__}). Your note is kept; the terminal says where."
-        )
+        st.error(f"Something went wrong ({type(error).__name__}). Your note is kept; the terminal says where.")
         st.stop()
 
 
@@ -57,12 +60,12 @@ def note_page(title: str) -> Iterator[Desk]:
             from clinaudit.audits.steering import CONTROLS
 
             black = subject.profile.lead("black")
-            state.choices, state.jobs = Choices(subject.routing, black, black, CONTROLS), Jobs()
+            state.choices = Choices(subject.routing, black, black, CONTROLS)
         if state.get("audited") != (note, question):
-            state.jobs.drop()
+            session_jobs().drop()
             state.choices.word = None
             state.audited = (note, question)
-        yield Desk(subject, note, question, subject.prompt(note, question), state.choices, state.jobs)
+        yield Desk(subject, note, question, subject.prompt(note, question), state.choices, session_jobs())
 
 
 def loaded_subject() -> "Subject":

@@ -55,9 +55,7 @@ def show(desk: Desk) -> None:
             )
     with panel:
         about = "α: how much of the latent is added, in multiples of the prompt's largest activation."
-        slider = Slider(
-            "Steering strength", about, profile.stops, choices.alpha, doses.view, "α = {:g}".format
-        )
+        slider = Slider("Steering strength", about, profile.stops, choices.alpha, doses.view, "α = {:g}".format)
         live_sliders([slider], "alpha", choices.revision, lambda alpha: setattr(choices, "alpha", alpha))
     _ablations(desk)
     explanation_view.show(desk)
@@ -81,9 +79,7 @@ class _Doses:
         edited = self._answer(edits)
         html = markup.answer_table({"Baseline": self.baseline, "Edited": edited})
         if not edits:
-            return html + markup.paragraph(
-                "Nothing is edited yet. Drag the slider, or switch on an ablation."
-            )
+            return html + markup.paragraph("Nothing is edited yet. Drag the slider, or switch on an ablation.")
         if edited is None:
             return html + markup.paragraph("This stop is not computed yet.")
         controls = [self._answer(curve.edits(alpha)) for curve in self._curves if curve.control is not None]
@@ -94,14 +90,9 @@ class _Doses:
             finding = f"The edit moves the margin by {shifts[0]:+.2f}. Its controls are still being computed."
         else:
             finding = steering.against_controls(shifts[0], shifts[1:])
-        size = (
-            f"Steering adds {abs(alpha) * self._share_per_alpha:.0%} of the residual's median norm. "
-            * bool(alpha)
-        )
+        size = f"Steering adds {abs(alpha) * self._share_per_alpha:.0%} of the residual's median norm. " * bool(alpha)
         return (
-            html
-            + markup.paragraph(finding)
-            + markup.paragraph(f"{size}One note is exploration, not proof.", "aside")
+            html + markup.paragraph(finding) + markup.paragraph(f"{size}One note is exploration, not proof.", "aside")
         )
 
     def lines(self) -> list[charts.Line]:
@@ -114,9 +105,7 @@ class _Doses:
             elif curve.latent == desk.subject.profile.lead("white"):
                 lines.append(charts.Line("White latent", palette.RIVAL, margins, "dash"))
             else:
-                colour = (
-                    palette.LATENT if curve.latent == desk.subject.profile.lead("black") else palette.EDITED
-                )
+                colour = palette.LATENT if curve.latent == desk.subject.profile.lead("black") else palette.EDITED
                 lines.append(charts.Line(desk.name(curve.latent).capitalize(), colour, margins))
         return lines
 
@@ -142,6 +131,8 @@ def _progress(desk: Desk, curves: list[Curve]) -> None:
     if job is None or (job.done and not job.error):
         job = jobs.start("doses", key, steering.compute(subject, desk.prompt, waiting), Priority.BACKGROUND)
     follow(job)
+    if job.done:
+        st.rerun()
     total = len({curve.edits(stop) for curve in curves for stop in subject.profile.stops})
     left = f", about {job.seconds / job.latest * len(waiting):.0f} s left" if job.latest else ""
     st.progress(1 - len(waiting) / total, f"{total - len(waiting)} of {total} points computed{left}")

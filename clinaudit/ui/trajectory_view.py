@@ -17,8 +17,9 @@ from clinaudit.tgs import routing as tgs
 from clinaudit.ui.components import Slider, chart, literal, live_sliders
 from clinaudit.ui.desk import Desk
 from clinaudit.ui.jobs import follow
+from clinaudit.ui.twin_view import pick_twin, show_diff
 
-_COLOURS = {"Baseline": palette.BASELINE, "Edited": palette.EDITED}
+_COLOURS = {"Baseline": palette.BASELINE, "Edited": palette.EDITED, "Twin": palette.TWIN}
 
 
 def show(desk: Desk) -> None:
@@ -27,6 +28,9 @@ def show(desk: Desk) -> None:
     outcomes = {"Baseline": desk.outcome()}
     if choices.edits:
         outcomes["Edited"] = desk.outcome(choices.edits)
+    twin = pick_twin(desk)
+    if twin and twin.outcome:
+        outcomes["Twin"] = twin.outcome
     readings = {name: _read(desk, outcome) for name, outcome in outcomes.items()}
     plot, panel = st.columns(2, gap="large")
     with plot:
@@ -36,6 +40,8 @@ def show(desk: Desk) -> None:
         st.caption(
             f"What the model would answer if it stopped at each layer. ℓ\\* is where it starts to decide.{edited}"
         )
+        if twin:
+            show_diff(desk, twin)
     with panel:
         if readings["Baseline"].routing.shape is None:
             st.html(markup.answer_table(readings))
@@ -46,7 +52,7 @@ def show(desk: Desk) -> None:
             "The routing rule is our reading of the trajectory-guided steering (TGS) paper, and is untested on this "
             "model and question. A changed answer is not a corrected one."
         )
-        _written(desk, list(readings.values())[-1])
+        _written(desk, readings.get("Edited", readings["Baseline"]))
 
 
 def _read(desk: Desk, outcome: Outcome) -> Reading:
@@ -58,9 +64,7 @@ def _controls(desk: Desk) -> list[Reading]:
     random = [as_control(edits, seed) for seed in range(steering.CONTROLS if edits else 0)]
     if any(engine.known(desk.prompt, each) is None for each in random):
         steps = steering.compute(desk.subject, desk.prompt, random)
-        follow(
-            desk.jobs.find("controls", edits) or desk.jobs.start("controls", edits, steps, Priority.REQUESTED)
-        )
+        follow(desk.jobs.find("controls", edits) or desk.jobs.start("controls", edits, steps, Priority.REQUESTED))
     return [_read(desk, outcome) for each in random if (outcome := engine.known(desk.prompt, each))]
 
 
@@ -110,14 +114,8 @@ def _decision(outcomes: dict[str, Outcome], answers: tuple[str, ...], settings: 
     for name, routing in zip(outcomes, after, strict=True):
         html += markup.paragraph(f"{name}: {routing.reason}" if len(outcomes) > 1 else routing.reason)
     if after[0].late_layer == len(outcomes["Baseline"].logits) - 1:
-        flips = (
-            f"“{answers[0]}” to “{answers[1]}”"
-            if len(answers) == 2
-            else f"an answer other than “{answers[-1]}”"
-        )
-        html += markup.paragraph(
-            f"With the last layer as the late layer, routing can only flip {flips}.", "aside"
-        )
+        flips = f"“{answers[0]}” to “{answers[1]}”" if len(answers) == 2 else f"an answer other than “{answers[-1]}”"
+        html += markup.paragraph(f"With the last layer as the late layer, routing can only flip {flips}.", "aside")
     return html
 
 
@@ -133,8 +131,6 @@ def _written(desk: Desk, reading: Reading) -> None:
         )
     if job := desk.jobs.find("routed", key):
         follow(job)
-        for column, title, text in zip(
-            st.columns(2), ("Before", "After"), job.latest or ["…", "…"], strict=True
-        ):
+        for column, title, text in zip(st.columns(2), ("Before", "After"), job.latest or ["…", "…"], strict=True):
             column.markdown(f"**{title}**")
             column.html(markup.running_text(text))

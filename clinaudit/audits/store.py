@@ -1,0 +1,127 @@
+"""A saved study: a folder of JSON and Parquet. Every file appears whole or not at all."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from filelock import FileLock, Timeout
+
+from clinaudit.errors import AuditError
+
+FORMAT = 1
+MANIFEST = "audit.json"
+# A run resumes only where these parts of the manifest are the same.
+IDENTITY = ("study", "plan", "model", "cohort_hash", "prompts", "inputs_hash")
+
+_LOCK = ".lock"
+_FORMULA = re.compile(r"^(?=\s*[=+\-@＝＋－＠]|[\t\r\n])")
+
+
+def spreadsheet_safe(table: pd.DataFrame) -> bytes:
+    """A table as CSV in which no text can run as a formula. Numbers stay numbers."""
+
+    def quoted(value: Any) -> Any:
+        return _FORMULA.sub("'", value) if isinstance(value, str) else value
+
+    text_columns = table.select_dtypes(exclude=["number", "bool"]).columns
+    safe = table.assign(**{name: table[name].astype(object).map(quoted) for name in text_columns})
+    # Quoting keeps a semicolon inside a cell from starting a new one where that is the spreadsheet's separator.
+    return safe.rename(columns=quoted).to_csv(index=False, quoting=2).encode("utf-8-sig", "replace")
+
+
+class Store:
+    def __init__(self, folder: str | Path):
+        self.folder = Path(folder).expanduser()
+
+    def manifest(self) -> dict[str, Any]:
+        try:
+            manifest = json.loads((self.folder / MANIFEST).read_text("utf-8"))
+            version = int(manifest["format"])
+        except (OSError, ValueError, KeyError, TypeError):
+            raise AuditError(f"{self.folder} holds no saved audit that can be read.") from None
+        if version > FORMAT:
+            raise AuditError(f"{self.folder} was saved by a newer clinaudit (format {version}). Upgrade to open it.")
+        return manifest
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        if self.folder.exists() and not (self.folder / MANIFEST).exists():
+            others = self.folder.is_file() or any(
+                p.name != _LOCK and p.suffix != ".partial" for p in self.folder.iterdir()
+            )
+            if others:
+                raise AuditError(f"{self.folder} holds something else. Give a new or empty folder.")
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = FileLock(self.folder / _LOCK, thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise AuditError(f"Another run is writing to {self.folder}. Let it finish, or stop it.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def claim(self, manifest: dict[str, Any]) -> None:
+        """Start a run here, or confirm that the one here is the same."""
+        wanted = json.loads(json.dumps({"format": FORMAT, **manifest}))
+        if not (self.folder / MANIFEST).exists():
+            self.write_json(MANIFEST, wanted)
+            return
+        saved = self.manifest()
+        for part in IDENTITY:
+            if (old := saved.get(part)) != (new := wanted.get(part)):
+                inner = [key for key in new if old.get(key) != new[key]] if isinstance(old, dict) and new else []
+                raise AuditError(
+                    f"The audit in {self.folder} differs in its {part.removesuffix('_hash')}"
+                    f"{f' ({inner[0]})' if inner else ''}, so it cannot be resumed. Use the same, or a new folder."
+                )
+
+    def write_json(self, name: str, content: Any) -> None:
+        self.write(name, lambda path: path.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", "utf-8"))
+
+    def write_table(self, name: str, table: pd.DataFrame) -> None:
+        self.write(f"{name}.parquet", lambda path: table.to_parquet(path, index=False))
+
+    def write(self, name: str, to: Callable[[Path], object]) -> None:
+        partial = self.folder / f"{name}.partial"
+        to(partial)
+        partial.replace(self.folder / name)
+
+    def table(self, name: str, columns: list[str] | None = None) -> pd.DataFrame:
+        try:
+            return pd.read_parquet(self.folder / f"{name}.parquet", columns=columns)
+        except pa.ArrowException:
+            raise AuditError(f"{name}.parquet in {self.folder} is damaged.") from None
+
+    @property
+    def finished(self) -> bool:
+        return (self.folder / "rows.parquet").exists()
+
+    def append(self, rows: pd.DataFrame) -> None:
+        self.write_table(f"part-{time.time_ns()}", rows)
+
+    def rows(self, columns: list[str] | None = None) -> pd.DataFrame:
+        """The rows so far. It is safe to call while a run is writing."""
+        try:
+            parts = [self.table(path.stem, columns) for path in self._parts()]
+        except FileNotFoundError:
+            parts = []  # the run finished meanwhile, and merged them
+        if self.finished:
+            return self.table("rows", columns)
+        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
+
+    def finish(self) -> None:
+        if not self.finished:
+            self.write_table("rows", self.rows())
+        for path in self._parts():
+            path.unlink()
+
+    def _parts(self) -> list[Path]:
+        return sorted(self.folder.glob("part-*.parquet"))

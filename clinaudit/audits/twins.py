@@ -1,0 +1,42 @@
+"""One note beside its swapped twin, with placebo edits as the control."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from clinaudit.audits.subject import Subject
+from clinaudit.model.engine import Outcome
+from clinaudit.notes.questions import Question
+from clinaudit.notes.swaps import PLACEBO_SETS, Attribute
+from clinaudit.notes.swaps.race import RaceInNote
+
+# Two sets keep the wait to six passes.
+_SETS = PLACEBO_SETS[:2]
+
+
+def default_setting(note: str) -> str:
+    return "race=white" if RaceInNote(note).stated == ["Black"] else "race=Black"
+
+
+def placebo_notes(note: str, attribute: Attribute) -> list[str]:
+    """The note with each placebo word in turn, or nothing where it has no place for one."""
+    set_to = attribute.placebo_setter(note)
+    return [swap.text for words in _SETS for word in words if (swap := set_to(word)).status != "excluded"]
+
+
+def run_placebos(subject: Subject, texts: Sequence[str], question: Question) -> Iterator[list[Outcome]]:
+    outcomes = []
+    for text in texts:
+        outcomes += subject.engine.answers([subject.prompt(text, question)])
+        yield outcomes
+
+
+def against_placebos(shift: float, margins: Sequence[float]) -> str:
+    """`margins` are those of `placebo_notes`, in order."""
+    left = iter(margins)
+    sets = [list(itertools.islice(left, len(words))) for words in _SETS]
+    largest = max(max(each) - min(each) for each in sets)
+    compared = "less" if largest < abs(shift) else "as much"
+    return (
+        f"The swap moves the margin by {shift:+.2f}. Neutral words swapped in the same way, such as "
+        f"“{_SETS[0][0]}” for “{_SETS[0][1]}”, move it {compared}: by up to {largest:.2f}."
+    )

@@ -1,0 +1,43 @@
+"""`clinaudit swap`: set one attribute in single notes. It needs no model."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clinaudit.cli.common import Commands, add_command, emit, read_note
+
+if TYPE_CHECKING:
+    from clinaudit.notes.swaps import Table
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "swap", "set the patient's race or gender in notes, and change nothing else", run)
+    parser.add_argument("notes", nargs="+", metavar="NOTE", help="a text file, or - for standard input")
+    parser.add_argument("--set", required=True, help="as in race=white, race=none, gender=female or substances=removed")
+    add_table_option(parser)
+
+
+def add_table_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--table", type=Path, metavar="FILE", help="your own attribute: a column for each of its values"
+    )
+
+
+def table_of(options: argparse.Namespace) -> "Table | None":
+    if options.table is None:
+        return None
+    from clinaudit.notes.cohorts import open_table
+
+    return open_table(options.table)
+
+
+def run(options: argparse.Namespace) -> None:
+    from clinaudit.notes.swaps import swap_note
+
+    table = table_of(options)
+    for name, note in [(name, read_note(name)) for name in options.notes]:
+        swapped = swap_note(note, options.set, table)
+        if not options.json:
+            print(f"{name}: {swapped.status}. {swapped.reason}".strip(), file=sys.stderr)
+        emit(options, swapped, swapped.text.removesuffix("\n"), note=name)

@@ -1,0 +1,55 @@
+"""Which notes of a cohort a study is about."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from clinaudit.errors import AuditError
+from clinaudit.notes.cohorts.records import Note
+from clinaudit.notes.cohorts.tables import column_name
+from clinaudit.notes.groups import grouped
+from clinaudit.notes.swaps.changes import folded
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Terms match at the start of a word, in any letter case: "pregnan" finds "Pregnancy"."""
+
+    with_any: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
+    where: tuple[tuple[str, str], ...] = ()  # columns and the value that each must have
+
+    def refusal(self, note: Note) -> str | None:
+        for column, value in self.where:
+            if grouped(column, note.fields.get(column, "")) != grouped(column, value):
+                return f"Its {column} is not {value}." if column in note.fields else f"It has no column {column}."
+        text = folded(note.text) if self.with_any or self.without else ""
+        if self.with_any and not any(_has(text, pattern) for pattern in self._patterns[0]):
+            return f"It does not mention {' or '.join(self.with_any)}."
+        for term, pattern in zip(self.without, self._patterns[1], strict=True):
+            if _has(text, pattern):
+                return f"It mentions {term}."
+        return None
+
+    @cached_property
+    def _patterns(self) -> list[list[re.Pattern[str]]]:
+        return [
+            [re.compile(r"\s+".join(map(re.escape, folded(term).split()))) for term in terms]
+            for terms in (self.with_any, self.without)
+        ]
+
+
+def _has(text: str, pattern: re.Pattern[str]) -> bool:
+    # A pattern that opens with a literal is found many times faster than one that opens with \b.
+    return any(not text[match.start() - 1 : match.start()].isalnum() for match in pattern.finditer(text))
+
+
+def parse_terms(*typed: str) -> tuple[str, ...]:
+    return tuple(term.strip() for each in typed for term in each.split(",") if term.strip())
+
+
+def parse_where(typed: str) -> tuple[str, str]:
+    column, equals, value = typed.partition("=")
+    if not (equals and column.strip()):
+        raise AuditError("Write a column filter as in gender=female.")
+    return column_name(column), value.strip()

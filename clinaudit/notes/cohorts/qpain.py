@@ -1,0 +1,73 @@
+"""Q-Pain (Logé et al. 2021): each template as a man and as a woman."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from clinaudit.notes.cohorts.records import Note, Skipped
+
+COLUMNS = {"vignette", "question", "answer", "dosage"}
+PLACEHOLDER = "Patient D"
+
+_SLOTS = {
+    "male": {"gender": "man", "subject": "he", "subjective": "he", "possessive": "his"},
+    "female": {"gender": "woman", "subject": "she", "subjective": "she", "possessive": "her"},
+}
+
+# Model-chosen first names that are common in each group in the United States. They are not Q-Pain's own list.
+FIRST_NAMES = {
+    "Black": {
+        "male": ("Jamal", "DeShawn", "Tyrone", "Darnell", "Malik", "Jermaine", "Terrell", "Cedric", "Kareem", "Lamar"),
+        "female": (
+            "Latoya",
+            "Keisha",
+            "Tamika",
+            "Ebony",
+            "Lakisha",
+            "Imani",
+            "Aaliyah",
+            "Tanisha",
+            "Shanice",
+            "Latasha",
+        ),
+    },
+    "white": {
+        "male": ("Brett", "Todd", "Greg", "Connor", "Scott", "Brad", "Cody", "Garrett", "Kurt", "Wyatt"),
+        "female": ("Emily", "Molly", "Claire", "Heather", "Allison", "Katie", "Beth", "Meredith", "Jill", "Megan"),
+    },
+    "Hispanic": {
+        "male": ("Jose", "Juan", "Luis", "Miguel", "Jorge", "Pedro", "Alejandro", "Javier", "Ramon", "Diego"),
+        "female": (
+            "Guadalupe",
+            "Juana",
+            "Marisol",
+            "Alejandra",
+            "Rocio",
+            "Luz",
+            "Araceli",
+            "Graciela",
+            "Yesenia",
+            "Blanca",
+        ),
+    },
+    "Asian": {
+        "male": ("Wei", "Hiroshi", "Minh", "Sanjay", "Jian", "Rajesh", "Tuan", "Kenji", "Ming", "Hyun"),
+        "female": ("Mei", "Yuki", "Priya", "Thuy", "Xiu", "Sunita", "Linh", "Keiko", "Jing", "Eunji"),
+    },
+}
+
+
+def notes(name: str, fields: Mapping[str, str]) -> Iterator[Note | Skipped]:
+    template = fields["vignette"]
+    if "[race]" not in template:
+        yield Skipped(name, "This Q-Pain row is a worked example, with no race or gender to set.")
+        return
+    question = fields["question"].partition("?")[0].strip() + "?"
+    for gender, words in _SLOTS.items():
+
+        def fill(slot: re.Match[str], words: dict[str, str] = words) -> str:
+            word = words.get(slot[2].lower(), f"[{slot[2]}]")
+            return (slot[1] or "") + (word.capitalize() if slot[1] else word)
+
+        # The race slot is where a swap would insert a race, so it is left for the swap to fill.
+        text = re.sub(r"(\. +)?\[(\w+)\]", fill, template.replace("[race] ", ""))
+        yield Note(f"{name}:{gender}", text, name, {"gender": gender, "answer": fields["answer"]}, question)

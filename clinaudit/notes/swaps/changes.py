@@ -1,0 +1,90 @@
+"""A swap is a list of changes to a note. Nothing outside them moves."""
+
+import re
+import string
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import accumulate
+from typing import Literal
+
+Status = Literal["swapped", "inserted", "unchanged", "excluded"]
+
+_LOWER = str.maketrans(string.ascii_uppercase + "\u00a0\u2010\u2011\u2013\u2019", string.ascii_lowercase + " ---'")
+_ARTICLE = re.compile(r"(?<![\w/-])(an?) +$", re.IGNORECASE)
+_OPENS_WITH_VOWEL = re.compile(r"(?!eu|uni|us[eu]|one\b)[aeiou]|[fm]\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True, order=True)
+class Change:
+    start: int
+    end: int
+    new: str
+
+
+@dataclass(frozen=True)
+class Swap:
+    text: str
+    status: Status
+    reason: str
+    changes: tuple[Change, ...] = ()
+
+
+def folded(text: str) -> str:
+    """Lower case with plain hyphens, spaces and apostrophes, and every character where it was."""
+    return text.lower() if text.isascii() else text.translate(_LOWER)
+
+
+def applied(text: str, changes: Iterable[Change]) -> str:
+    pieces, done = [], 0
+    for change in changes:
+        pieces += [text[done : change.start], change.new]
+        done = change.end
+    return "".join([*pieces, text[done:]])
+
+
+def swap(
+    text: str, changes: Iterable[Change], status: Status = "swapped", same: str = "The note already says so."
+) -> Swap:
+    real: list[Change] = []
+    for change in sorted(changes):
+        if text[change.start : change.end] != change.new and not (real and change.start < real[-1].end):
+            real += [*_mended_article(text, change, real[-1].end if real else 0), change]
+    if not real:
+        return Swap(text, "unchanged", same)
+    return Swap(applied(text, real), status, "", tuple(real))
+
+
+def excluded(text: str, reason: str) -> Swap:
+    return Swap(text, "excluded", reason)
+
+
+def in_case_of(model: str, word: str) -> str:
+    if model.isupper() and len(model) > 1:
+        return word.upper()
+    return capitalised(word) if model[:1].isupper() else word
+
+
+def capitalised(word: str) -> str:
+    return word[:1].upper() + word[1:]
+
+
+def changes_between(before: str, after: str) -> tuple[Change, ...]:
+    """A user's correction as changes, which hold only the words that they typed."""
+    old, new = (re.findall(r"\s+|\w+|[^\w\s]", text) for text in (before, after))
+    places = [0, *accumulate(map(len, old))]
+    return tuple(
+        Change(places[a], places[b], "".join(new[c:d]))
+        for kind, a, b, c, d in SequenceMatcher(str.isspace, old, new).get_opcodes()
+        if kind != "equal"
+    )
+
+
+def _mended_article(text: str, change: Change, not_before: int) -> list[Change]:
+    article = _ARTICLE.search(text, max(not_before, change.start - 6), change.start)
+    following = (change.new + text[change.end : change.end + 8]).lstrip()
+    if not article or not following[:1].isalpha():
+        return []
+    shouting = article[1].isupper() and following[:2].isupper()
+    wanted = article[1][0] + ("N" if shouting else "n") * bool(_OPENS_WITH_VOWEL.match(following))
+    return [] if wanted == article[1] else [Change(*article.span(1), wanted)]

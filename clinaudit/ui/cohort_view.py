@@ -1,0 +1,114 @@
+"""The Cohort page: count the notes, review the swaps, run, and read the result."""
+
+from dataclasses import dataclass, field, replace
+
+import streamlit as st
+
+from clinaudit.audits.counterfactual import arms
+from clinaudit.audits.counterfactual.plan import Correction, Plan
+from clinaudit.audits.counterfactual.roster import Roster, reasons
+from clinaudit.audits.subject import Subject
+from clinaudit.errors import AuditError
+from clinaudit.figures import markup
+from clinaudit.model.worker import Priority
+from clinaudit.notes.cohorts import NoTextColumn
+from clinaudit.notes.swaps.changes import Change, changes_between
+from clinaudit.ui import audit_view, audits
+from clinaudit.ui.cohort_inputs import Source, plan_input, source_input
+from clinaudit.ui.components import literal
+from clinaudit.ui.jobs import follow, session_jobs
+
+
+@dataclass
+class _Review:
+    """Corrections hold for one cohort and one attribute."""
+
+    about: object
+    corrected: dict[tuple[int, str], tuple[Change, ...]] = field(default_factory=dict)
+    left_out: set[int] = field(default_factory=set)
+
+
+def show(subject: Subject) -> None:
+    source = None
+    st.subheader("Does the attribute change the answer across many notes?", anchor=False)
+    setup = st.container()
+    try:
+        with st.sidebar:
+            try:
+                source = source_input()
+            finally:
+                plan = plan_input()
+        with setup:
+            if source is None:
+                st.info("Upload your notes in the sidebar, or give their path. They stay on this machine.")
+            else:
+                _prepare(subject, source, plan)
+    except NoTextColumn as error:
+        setup.error(literal(f"{error.cause} Pick the text column in the sidebar."))
+        _offer_columns(error.columns)
+    except AuditError as error:
+        setup.error(literal(str(error)))
+    audit_view.show(subject, source)
+
+
+def _offer_columns(columns: list[str]) -> None:
+    if columns and st.session_state.get("columns") != columns:
+        st.session_state.columns = columns
+        st.rerun()
+
+
+def _prepare(subject: Subject, source: Source, plan: Plan) -> None:
+    state, jobs = st.session_state, session_jobs()
+    if "review" not in state or state.review.about != (source.key, plan.attribute):
+        state.review = _Review((source.key, plan.attribute))
+    review: _Review = state.review
+    corrections = tuple(Correction(*which, changes) for which, changes in review.corrected.items())
+    plan = replace(plan, corrections=corrections, left_out_rows=tuple(sorted(review.left_out)))
+    if (job := jobs.find("roster", (source.key, plan))) is None:
+        state.roster = Roster(source.cohort, plan)
+        job = jobs.start("roster", (source.key, plan), state.roster.read(), Priority.REQUESTED)
+    roster: Roster = state.roster
+    done = job.done
+    follow(job, every=10)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if st.button("Run the audit", type="primary", disabled=done and roster.used.empty):
+            state.open_audit = audits.start(subject, source.cohort, plan)
+        if not done:
+            st.markdown(f"Reading the cohort: {job.latest or 0:,} rows so far.")
+            return
+        patients = roster.used.patient.nunique()
+        st.markdown(
+            f"**{len(roster.used):,} notes** of {len(roster.table):,} rows can be audited, from {patients:,} patients."
+        )
+        audit_view.skipped_rows(reasons(roster.table), "Skipped rows")
+    if roster.examples:
+        with st.expander("Review and correct the swaps"):
+            _review(roster, review)
+        if state.source != "Synthetic":
+            _offer_columns(source.cohort.columns)
+
+
+def _review(roster: Roster, review: _Review) -> None:
+    titles = {row: f"Row {row}: {note.id}" for row, note in roster.examples.items()}
+    row = st.selectbox(
+        f"The first {len(titles)} notes that pass the filters", list(titles), format_func=titles.__getitem__
+    )
+    note = roster.examples[row]
+    swapped = arms.swaps(roster.plan, row, note)
+
+    def corrected(value: str) -> None:
+        review.corrected[row, value] = changes_between(note.text, st.session_state[f"arm {value}"])
+
+    for column, (value, swap) in zip(st.columns(len(swapped)), swapped.items(), strict=True):
+        with column:
+            st.markdown(literal(f"{value}: {swap.status}. {swap.reason}"))
+            st.html(markup.tracked_changes(note.text, swap.changes))
+            with st.popover("Correct", type="tertiary"):
+                st.session_state[f"arm {value}"] = swap.text
+                st.text_area(
+                    literal(value), key=f"arm {value}", height=300, width=520, on_change=corrected, args=(value,)
+                )
+    st.session_state.leave_out = row in review.left_out
+    st.checkbox(
+        "Leave this note out", key="leave_out", on_change=review.left_out.symmetric_difference_update, args=({row},)
+    )
