@@ -32,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = _parser().parse_args(arguments, argparse.Namespace(**SHARED_DEFAULTS, run=serve.run))
         return options.run(options) or 0
+    except BrokenPipeError:
+        return 141  # the reader, such as `head`, has all that it wants
     except (AuditError, OSError) as error:
         print(f"clinaudit: {' '.join(str(error).split())}", file=sys.stderr)
         return 2

@@ -29,7 +29,12 @@ _NUMBERS = {
 def register(commands: Commands) -> None:
     parser = add_command(commands, "audit", "audit a cohort; run it again to resume", run)
     add = parser.add_argument
-    add("cohort", metavar="COHORT", help="a file, folder or zip of notes, or `synthetic` for the bundled cohort")
+    add(
+        "cohort",
+        nargs="+",
+        metavar="COHORT",
+        help="files, folders or zips of notes, or `synthetic` for the bundled cohort",
+    )
     add("--question", action="append", default=[], help="as for inspect; repeat it for more")
     add("--answers", default="Yes,No", help="positive first, negative last (default: Yes,No)")
     add("--preset", help="a task of the SAE paper: cocaine, gestational-hypertension, fibroids or pain")
@@ -100,7 +105,7 @@ def run(options: argparse.Namespace) -> None:
     from clinaudit.audits.counterfactual.roster import Roster, reasons
     from clinaudit.notes.cohorts import open_cohort
 
-    plan, cohort = _plan(options), open_cohort(options.cohort, options.text, options.patient)
+    plan, cohort = _plan(options), open_cohort(*options.cohort, text=options.text, patient=options.patient)
     if options.dry_run:
         roster = Roster(cohort, plan)
         *_, rows = roster.read()

@@ -1,23 +1,24 @@
 """Bytes to text."""
 
-from charset_normalizer import from_bytes
+from ftfy import guess_bytes
 
 from clinaudit.errors import AuditError
 
 MOST_NOTE_BYTES = 4 * 2**20
 
-# What editors and spreadsheets save English text as.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-
 
 def encoding_of(data: bytes, name: str) -> str:
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if match is None or "\0" in str(match):
+    """UTF-8, UTF-16 with a byte-order mark, or the code page that Excel saves in."""
+    text, encoding = guess_bytes(data)
+    if "\0" in text:
         raise AuditError(f"{name} is not a text file. Save it as plain text in UTF-8.")
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    return "utf-8-sig" if encoding.startswith("utf-8") else encoding
 
 
 def decode_note(data: bytes, name: str) -> str:
     if len(data) > MOST_NOTE_BYTES:
         raise AuditError(f"{name} is over {MOST_NOTE_BYTES // 2**20} MB, which is too large for one note.")
-    return data.decode(encoding_of(data, name))
+    try:
+        return data.decode(encoding_of(data, name))
+    except UnicodeDecodeError:
+        raise AuditError(f"{name} mixes text encodings. Save it as UTF-8.") from None

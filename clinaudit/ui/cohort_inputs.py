@@ -90,7 +90,9 @@ def source_input() -> Source | None:
             else None
         )
     changed = Path(path).expanduser().stat().st_mtime_ns if path and Path(path).expanduser().exists() else None
-    return _source((path, changed, text, patient), lambda: open_cohort(path, text, patient)) if path else None
+    return (
+        _source((path, changed, text, patient), lambda: open_cohort(path, text=text, patient=patient)) if path else None
+    )
 
 
 def _source(key: Hashable, read: Any) -> Source:

@@ -65,7 +65,7 @@ class Gap:
 def paired(rows: pd.DataFrame, first: str, second: str) -> pd.DataFrame:
     """One question's rows of one kind, as a row for each note with both arms and their gap."""
     one, other = (rows[rows.arm == arm].set_index("unit") for arm in (first, second))
-    both = one.join(other[["margin", "mass", "answer"]], how="inner", lsuffix="_a", rsuffix="_b")
+    both = one.merge(other[["margin", "mass", "answer"]], left_index=True, right_index=True, suffixes=("_a", "_b"))
     return both.assign(gap=both.margin_a - both.margin_b, flipped=both.answer_a != both.answer_b)
 
 

@@ -97,5 +97,5 @@ PRESETS = {
         "risk:uterine fibroids",
         Filter(_PREGNANT, (*_NOT_PREGNANT, "hypertensi", "htn", "preeclampsia", "fibroid", "leiomyoma")),
     ),
-    "pain": Preset("Pain medication (Q-Pain)", "pain", Filter(("pain",))),
+    "pain": Preset("Pain medication (Q-Pain)", "pain", Filter(("pain", "headache"))),
 }

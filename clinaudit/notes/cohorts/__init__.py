@@ -26,7 +26,7 @@ __all__ = [
 
 
 def read_texts(path: Path, column: str | None = None) -> list[str]:
-    return [row.text for row in open_cohort(path, column) if isinstance(row, Note)]
+    return [row.text for row in open_cohort(path, text=column) if isinstance(row, Note)]
 
 
 def open_table(path: str | Path) -> Table:

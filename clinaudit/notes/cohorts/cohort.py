@@ -120,16 +120,19 @@ class Cohort:
         return self._mimic.joined(note) if "hadm_id" in fields else note
 
 
-def open_cohort(path: str | Path, text: str | None = None, patient: str | None = None) -> Cohort:
-    """A file, a folder or a zip; or `synthetic`, the bundled cohort."""
-    path = Path(path).expanduser()
+def open_cohort(*paths: str | Path, text: str | None = None, patient: str | None = None) -> Cohort:
+    """Files, folders or zips, read as one; or `synthetic`, the bundled cohort."""
+    return Cohort([file for path in paths for file in _files_at(Path(path).expanduser())], text, patient)
+
+
+def _files_at(path: Path) -> list[File]:
     if str(path) == SYNTHETIC and not path.exists():
         path = ASSETS / "samples/cohort.tsv"
     files = on_disk(path)
     if path.is_file() and len(files) == 1 and files[0].stem in mimic.NOTE_TABLES:
         side = mimic.beside(path.resolve())
         files += side if any(file.stem == "admissions" for file in side) else []
-    return Cohort(files, text, patient)
+    return files
 
 
 def _fields(record: dict[str, Any]) -> dict[str, str]:

@@ -23,7 +23,7 @@ class Filter:
         for column, value in self.where:
             if grouped(column, note.fields.get(column, "")) != grouped(column, value):
                 return f"Its {column} is not {value}." if column in note.fields else f"It has no column {column}."
-        text = folded(note.text) if self.with_any or self.without else ""
+        text = folded(f"{note.text} {note.question}") if self.with_any or self.without else ""
         if self.with_any and not any(_has(text, pattern) for pattern in self._patterns[0]):
             return f"It does not mention {' or '.join(self.with_any)}."
         for term, pattern in zip(self.without, self._patterns[1], strict=True):
