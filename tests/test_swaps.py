@@ -101,6 +101,8 @@ def test_race_is_removed(note, expected):
         ("A 4-year-old girl. Mother states she has a cough.", "male", "A 4-year-old boy. Mother states he has a cough."),
         ("A 70-year-old man. His wife says she found him down.", "female", "A 70-year-old woman. Her wife says she found her down."),
         ("A 70-year-old man with mild MR. The bundle of His is slow. HE is grade 1.", "female", "A 70-year-old woman with mild MR. The bundle of His is slow. HE is grade 1."),
+        ("A 59-year-old man. Dr. X saw him. He recommended rest.", "female", "A 59-year-old woman. Dr. X saw her. He recommended rest."),
+        ("A 69-year-old woman. They wanted her removed from the home.", "male", "A 69-year-old man. They wanted him removed from the home."),
         ("61-year-old with cough", "female", "61-year-old female with cough"),
     ],
 )  # fmt: skip
@@ -116,6 +118,8 @@ def test_gender_is_swapped_with_its_grammar(note, gender, expected):
         ("A 70-year-old man with prostate cancer.", "gender=female", "prostate"),
         ("A 30-year-old transgender man.", "gender=female", "gender identity"),
         ("Pt stable.", "race=Black", "no place"),
+        ("FEMALE REVIEW OF SYSTEMS", "race=Black", "no place"),
+        ("This was a male infant. The placenta was whole.", "race=Black", "no place"),
         ("Pt stable.", "gender=male", "no place"),
         (LEFT_ALONE, "race=Black", "no place"),
     ],

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 
 from clinaudit.errors import AuditError
 from clinaudit.notes.groups import gender_of
@@ -34,7 +35,7 @@ _ONLY_IN = {
     "female": re.compile(
         r"\b(?:pregnan\w*|gravid\w*|primigravid\w*|multigravid\w*|nulli(?:par|gravid)\w*|multipar\w*|g\d+ ?p\d+|postpartum|prenatal (?:visit|care)"
         r"|hysterectomy|tah|bso|oophorectomy|(?:hystero)?salping\w+|hysteroscop\w+|uter(?:us|ine)|intrauterine|ovar(?:y|ies|ian)|cervix|cervical (?:cancer|dysplasia|os)"
-        r"|(?:trans)?vagin\w+|vulv\w+|endometri\w+|fibroids?|(?:pre|peri|post)?menopaus\w+|menstru\w+|menses|menarche|(?:a|dys|oligo)?menorrh\w+|lmp|pap(?: smear| test)|mammogra\w+"
+        r"|(?:trans)?vagin\w+|vulv\w+|endometri\w+|fibroids?|(?:pre|peri|post)?menopaus\w+|menstru\w+|tanner stage \w+ female|menses|menarche|(?:a|dys|oligo)?menorrh\w+|lmp|pap(?: smear| test)|mammogra\w+"
         r"|tubal ligation|c-sections?|cesarean|miscarriages?|abortion|oral contracepti\w+|birth control|iud|pcos|gyn|gynecolog\w+|pelvic exam\w*|adnex\w+"
         r"|labia(?! ?l)|breastfeeding|heavier periods|heavy periods|female (?:external )?genitalia|hot flashes)\b"
     ),
@@ -64,7 +65,9 @@ class GenderInNote:
 
     @cached_property
     def stated(self) -> str | None:
-        for start, end in (*self._nouns, *(title.span(1) for title in self._titles)):
+        described = (noun.span() for noun in people.by_sex(self._folded))
+        fields = (field.span("noun") for field in people.SEX_FIELD.finditer(self._folded))
+        for start, end in chain(fields, self._aged_nouns, described, (title.span(1) for title in self._titles)):
             return "male" if self._folded[start:end] in _FEMALE_FOR else "female"
         counts = {gender: sum(1 for _ in pronouns.of_patient(self._folded, self.text, gender)) for gender in _OTHER}
         return None if counts["male"] == counts["female"] else max(counts, key=counts.__getitem__)
@@ -107,7 +110,7 @@ class GenderInNote:
     @cached_property
     def _nouns(self) -> list[tuple[int, int]]:
         fields = [field.span("noun") for field in people.SEX_FIELD.finditer(self._folded)]
-        described = [each.noun for each in people.by_sex(self._folded) if each.noun]
+        described = [noun.span() for noun in people.sex_nouns(self._folded)]
         return list(dict.fromkeys([*fields, *self._aged_nouns, *described]))
 
     @cached_property
@@ -134,8 +137,9 @@ class GenderInNote:
         return None
 
     def _inserted(self, gender: str) -> Swap:
-        if not self._ages or (at := self._ages[0].age_end) is None:
+        if not self._ages or "(wo)man" in self._folded:
             return excluded(self.text, NO_PLACE)
+        at = self._ages[0].age_end
         if noun := self._ages[0].noun:
             change = Change(noun[0], noun[0], f"{gender} ")
         else:

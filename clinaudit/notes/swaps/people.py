@@ -42,7 +42,7 @@ _STOP = (
 ADJECTIVES = rf"(?:(?!(?:{_STOP})(?![\w-]))[a-z0-9][\w/'-]{{0,30}},?\s{{1,3}})"
 SEX_LETTER = r"[mf](?![\w/'-])"
 _HEAD = re.compile(
-    rf"[,-]?\s{{0,3}}(?P<adjectives>{ADJECTIVES}{{0,6}}?)(?P<noun>(?:{SEX_NOUNS})\b|(?:aa|[wb]|[rl]h)?{SEX_LETTER}|\(wo\)man"
+    rf"[,-]?\s{{0,3}}(?P<adjectives>{ADJECTIVES}{{0,6}}?)(?P<noun>(?:{SEX_NOUNS})\b|(?:aa|[wb]|[rl]h)?{SEX_LETTER}"
     rf"|(?:{PERSON_NOUNS})\b(?!\s(?:{SEX_NOUNS})\b)|(?P<other>(?:{OTHERS})s?\b))"
 )
 _OTHER_BEFORE = re.compile(
@@ -50,17 +50,26 @@ _OTHER_BEFORE = re.compile(
     rf" ?(?:an?|one|another) {ADJECTIVES}{{0,7}}$"
     rf"|\b(?:his|her|their|patient's|another|delivered|viable|live-?born) {ADJECTIVES}{{0,3}}$"
 )
-_PRESENTED_AS = re.compile(r"\b(?:consistent|compatible) with an? [^.]*$")
+_PRESENTED_AS = re.compile(r"\b(?:(?:consistent|compatible|presented|dealing) with|we have) an? [^.]*$")
 _RELATIVE_AFTER = re.compile(
     rf"\s(?:{OTHERS}|pattern|genital\w*|external|phallus|breast|exam\w*|physical|hormones?|nurse|physician|organs?)s?\b(?! of)"
 )
 _INTRODUCES = re.compile(
-    rf"(?:\b(?:is|was|'s) (?:now )?an?|\bin an?|\bthis|(?:^|[.:,\n]\s*)(?:an?)?) ?{ADJECTIVES}{{0,3}}$"
+    rf"(?:\b(?:is|was|'s) (?:now )?an?|\bin an?|\bthis|(?:^|[.:\n]\s*)(?:an?)?) ?(?:(?!that |one |\w+ship,){ADJECTIVES}){{0,3}}$"
 )
 _SEX_NOUN = re.compile(rf"\b(?:{SEX_NOUNS})\b")
 _DESCRIBES = re.compile(
-    rf"(?:\b(?:is|was|'s|reveals?|revealed|shows?|showed|be|that of) (?:an?|the)|\b(?:this|the)|(?:^|[.:\n])\s*(?:an? )?|\b(?:he|she|patient) is) ?{ADJECTIVES}{{0,7}}$"
+    rf"(?:\b(?:is|was|'s|reveals?|revealed|that of) an? |\bthis |\b(?:he|she|patient) is "
+    rf"|\b(?:general|gen|appearance|exam|examination|indications?|history|procedure|surgery): (?:an? )?){ADJECTIVES}{{0,7}}$"
+    r"|\b(?:appearing|nourished|developed|pleasant|elderly|obese|aged),? $"
 )
+# Not "male:" in a form, or "female review of systems".
+_NOUN_PHRASE_ENDS = re.compile(rf"\s*(?:[.,;\n]|$)|\s(?:{PERSON_NOUNS}|\w+(?:ed|ing|s)|born|and)\b|\s(?!{ADJECTIVES})")
+_GENERIC_BEFORE = re.compile(
+    rf"(?:\b(?:{SEX_NOUNS})(?: or | and |/)|\b(?:any|every|each|all|if a|when a) |\)|\bmet a )$"
+)
+_GENERIC_AFTER = re.compile(rf"(?: or | and |/)(?:{SEX_NOUNS})\b| population")
+_NEWBORN = re.compile(r" (?:infant|baby|newborn|neonate|child)")
 _SENTENCE_END = re.compile(
     r"(?<!\bdr)(?<!\bmr)(?<!\bms)(?<!\bmrs)(?<!\by\.o)[.!?](?=\s|$)|\n[ \t\r]*\n|\n(?=[^\n:]{1,30}:)"
 )
@@ -72,9 +81,9 @@ _LOOK_BACK = 110
 
 @dataclass(frozen=True)
 class Introduction:
-    """A phrase that names the patient by age, by sex or by both: "54-year-old right-handed man"."""
+    """A phrase that names the patient by age, and mostly by sex too: "54-year-old right-handed man"."""
 
-    age_end: int | None
+    age_end: int
     noun: tuple[int, int] | None
 
 
@@ -108,11 +117,21 @@ def by_age(text: str) -> Iterator[Introduction]:
             yield Introduction(end, None)
 
 
-def by_sex(text: str) -> Iterator[Introduction]:
-    """Phrases with no age: "is a pleasant gentleman", "this woman", "well-developed male"."""
+def sex_nouns(text: str) -> Iterator[re.Match[str]]:
+    """Every "man", "female" or "lady" that is not plainly someone else, or nobody in particular."""
     for noun in _SEX_NOUN.finditer(text):
-        if _DESCRIBES.search(leading_up_to(text, noun.start())) and not is_someone_else(text, *noun.span()):
-            yield Introduction(None, noun.span())
+        # In a delivery note the patient is the mother.
+        newborn = "placenta" in text and _NEWBORN.match(text, noun.end())
+        generic = _GENERIC_AFTER.match(text, noun.end()) or _GENERIC_BEFORE.search(leading_up_to(text, noun.start()))
+        if not (newborn or generic or is_someone_else(text, *noun.span())):
+            yield noun
+
+
+def by_sex(text: str) -> Iterator[re.Match[str]]:
+    """Those that introduce the patient with no age: "is a pleasant gentleman", "this woman", "well-developed male"."""
+    for noun in sex_nouns(text):
+        if _DESCRIBES.search(leading_up_to(text, noun.start())) and _NOUN_PHRASE_ENDS.match(text, noun.end()):
+            yield noun
 
 
 def sentences(text: str) -> Iterator[tuple[int, int]]:

@@ -28,7 +28,7 @@ _IS_SUBJECT = re.compile(
     r"|oldest|youngest|twin|biological|late|\d+-year-old|history is that)\s+){0,4}$"
 )
 _LISTED_AFTER_PREPOSITION = re.compile(
-    rf"\b(?:with|by|to|for|from|has)\b(?:\s+(?:his|her|the|an?|one|two|\d|and|{people.OTHERS})s?,?)+\s*$"
+    rf"\b(?:with|by|to|for|from|has)\b(?:\s+(?:his|her|the|an?|one|two|\d|and|patient|{people.OTHERS})s?,?)+\s*$"
 )
 _TELLS = re.compile(
     r"\W+(?:(?:also|has|had|does|did|not|now|then|who)\s+)*(?:state|report|say|said|note|notic|think|thought|feel|felt|tell|told|believ"
@@ -46,16 +46,28 @@ _DIED = re.compile(
 _PATIENTS_OWN = re.compile(
     rf"\s+(?:(?:maternal|paternal|other|older|younger|two|three)\s+)?(?:{people.OTHERS}|family|children)|\s+(?:denies|reports|states|has no|presents)"
 )
+_WORKPLACE = re.compile(
+    r"(?:his|her) (?:office(?! visit)|clinic(?! visit| app)|notes?|dictation|consultation|associate|recommendations?)\b"
+)
+_CLINICIAN = re.compile(r"\b(?:dr|doctor|physician|surgeon|nurse|\w{3,}[oi]logist)\b")
+_TREATS = re.compile(
+    r"s?he\s+(?:(?:then|also|has|had|will|would|could|did|kindly)\s+)*(?:recommend|suggest|prescribe|order(?:ed|s)|insert|perform(?:ed)? (?:an?|the)"
+    r"|examined|evaluated the|advised|referred (?:him|her|the)|dictate|changed (?:the |his |her )?(?:antibiotic|medication)|supervised|assisted (?:me|with the)|obtained (?:an? )?(?:ct|mri|x-ray|consent)"
+    r"|was (?:immediately available|present (?:for|during|throughout)|scrubbed)|(?:saw|see|started|placed|gave|told|sent|put|treated) the patient)"
+)
 _PATIENT = re.compile(r"\b(?:patient|pt)\b(?!'s)|\b(?:i|we) ")
+# "She has a daughter who lives far away, but she ..." is about the patient again.
+_CLAUSE_OVER = re.compile(r",? who\b.*?\b(?:but|however|so)\b", re.DOTALL)
 
 _STANDS_ALONE = re.compile(r"\s*(?:[.,;!?)](?!\d)|$)|\s+(?:and|or|but|is|was|to|alone)(?![\w-])")
 _NOT_A_NOUN_PHRASE = re.compile(
     r"\s*(?:[^\w\s(\"'#$]|$)|\s+(?:a|an|the|this|that|these|those|some|any|no|his|her|my|our|their|it|its|i|we|he|she|they|you|to|in|on|at|by"
-    r"|for|from|of|off|with|without|about|into|onto|over|under|through|throughout|up|down|out|away|as|and|or|but|if|so|than|because|since|until|when"
+    r"|for|from|of|off|with|without|about|into|onto|over|under|through|throughout|up|down|out|away|as|and|or|but|if|although|though|unless|whenever|so|than|because|since|until|when"
     r"|while|where|whether|what|why|how|which|who|after|before|during|regarding|concerning|against|again|today|tomorrow|yesterday|tonight|now|then"
     r"|here|there|not|is|was|are|were|be|has|had|have|will|would|should|could|can|may|do|does|did|too|also|yet|once|twice|alone|along|around|sooner"
-    r"|anymore|another|much|enough|accordingly|closely|carefully|immediately|regularly|periodically|further\b(?! \w+[^ ]ion)|later|very much|quite"
+    r"|anymore|another|much|enough|accordingly|aggressively|conservatively|symptomatically|empirically|medically|surgically|closely|carefully|immediately|regularly|periodically|further\b(?! \w+[^ ]ion)|later|very much|quite"
     r"|(?:next|last) (?:week|month|year|night|time|(?:mon|tues|wednes|thurs|fri)day)(?!'s)|every|per|via|upon|within|towards?|prior to|due to|myself"
+    r"|\w{3,}[^e]ed (?:from|to|in|by|for|with|on|at)"
     r"|\w+ly(?=\s*[.,;]| (?:and|in|on|for|with|to)\b)(?<!family)(?<!belly)(?<!anomaly))(?![\w-])"
 )
 # Verbs whose next word is usually an object, whatever follows it: "gave her insulin", "let her rest".
@@ -84,7 +96,7 @@ def of_patient(text: str, original: str, gender: str) -> Iterator[re.Match[str]]
     for start, end in people.sentences(text) if relatives else [(0, len(text))]:
         others = [other for other in relatives if start <= other.start() < end and _is_subject(text, start, other)]
         for pronoun in PRONOUNS[gender].finditer(text, start, end):
-            if not _is_pronoun(text, original, pronoun):
+            if not _is_pronoun(text, original, pronoun) or _is_a_clinicians(text, pronoun.start()):
                 continue
             if previous_subject_was_other and _DIED.match(text, pronoun.end()):
                 others = sorted([pronoun, *others], key=re.Match.start)
@@ -115,6 +127,11 @@ def _is_pronoun(text: str, original: str, pronoun: re.Match[str]) -> bool:
     )
 
 
+def _is_a_clinicians(text: str, at: int) -> bool:
+    reach = 250 if _TREATS.match(text, at) else 50 if _WORKPLACE.match(text, at) else 0
+    return bool(_CLINICIAN.search(text, max(0, at - reach), at))
+
+
 def _is_subject(text: str, sentence_start: int, other: re.Match[str]) -> bool:
     before = text[max(sentence_start, other.start() - 80) : other.start()]
     if re.compile(r",? who\b").match(text, other.end()):
@@ -123,7 +140,12 @@ def _is_subject(text: str, sentence_start: int, other: re.Match[str]) -> bool:
 
 
 def _belongs_to(text: str, other: re.Match[str], pronoun: re.Match[str]) -> bool:
-    if _PATIENT.search(text, other.end(), pronoun.start()) or _PATIENTS_OWN.match(text, pronoun.end()):
+    between = other.end(), pronoun.start()
+    if (
+        _PATIENT.search(text, *between)
+        or _CLAUSE_OVER.match(text, *between)
+        or _PATIENTS_OWN.match(text, pronoun.end())
+    ):
         return False
     if pronoun[0] == "him" or (pronoun[0] == "her" and _is_object(text, pronoun)):
         return False  # a subject cannot be its own object

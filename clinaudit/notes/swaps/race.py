@@ -15,8 +15,10 @@ NONE = "none"
 NO_PLACE = "The note never introduces the patient, so there is no place to state the attribute."
 
 _ONE = rf"(?:non-?\s?hispanic,? )?(?:{ANY_RACE})"
-_TERMS = rf"{_ONE}(?:(?: ?/ ?| or |,? |-)(?:{_ONE}|non-?\s?hispanic))*(?: \((?:{_ONE}|non-?\s?hispanic)\))?".replace(
-    "african[- ]?american", r"african[-\s]{0,3}american"
+_TERMS = (
+    rf"{_ONE}(?:(?: ?/ ?| or | and |,? |-)(?:{_ONE}|non-?\s?hispanic))*(?: \((?:{_ONE}|non-?\s?hispanic)\))?".replace(
+        "african[- ]?american", r"african[-\s]{0,3}american"
+    )
 )
 _TERM = re.compile(rf"\b(?:{_TERMS}|aa)(?![\w-])")
 _PERSON_AFTER = re.compile(
@@ -29,7 +31,7 @@ _PHRASE_ENDS = re.compile(r"\s*(?:[.,;\n)]|$)|\s(?:and|with|who|but|presents?|w/
 _DESCRIBED = re.compile(rf"\b(?:(?:is|was) an?|this) {people.ADJECTIVES}{{0,3}}$")
 _NAME_BEFORE = re.compile(r"(?:\b(?:dr|mr|mrs|ms|miss|nurse|if|non)\.?[ -]|-)$")
 _PATIENT_IS = re.compile(r"(?:\b(?:patient|pt|he|she)(?: is|'s)(?: an?)?|\bidentifie[sd] as) $")
-_AFTER_SEX = re.compile(rf"(?:\b(?:{people.SEX_NOUNS})|(?:old|yo|y/o) [mf])(?:, | \()$")
+_AFTER_SEX = re.compile(rf"(?:\b(?:{people.SEX_NOUNS})|(?:old|yo|y/o) [mf])(, | \(| )$")
 _DESCENT = re.compile(r"\s(?:descent|ancestry|origin|heritage|ethnicity|race|background|extraction)\b")
 _ABOUT_OTHERS = re.compile(rf"\b(?:{people.OTHERS}|family|people|patients|those)s?\b[^.]*$")
 _FIELD = re.compile(
@@ -42,7 +44,7 @@ _IS_AGED = re.compile(
     r"\b(?:patient|pt|he|she) is (?=(?:now |currently |only )?\d+[- ](?:years?|months?)[- ](?:old|of age))"
 )
 _NOUN_FOLLOWS = re.compile(
-    rf" (?=g\d|(?!(?:\w+(?:ed|ing|ously|ently|ally)|born|found|now|fell|noted)\b)(?:{people.ADJECTIVES}|\w+[.,]))"
+    rf" (?=g\d|(?:registered|retired|married) (?!to|from|with|who)\w|(?!(?:\w+(?:ed|ing|ously|ently|ally)|born|found|now|fell|noted)\b)(?:{people.ADJECTIVES}|\w+[.,]))"
 )
 _LINE_END = re.compile(r"\r?\n|$")
 _ANCESTRY = {"Black": "African", "white": "European"}
@@ -152,8 +154,7 @@ class RaceInNote:
             return None
         person = _PERSON_AFTER.match(text, end)
         in_introduction = any(
-            age.age_end and age.age_end <= start and (end <= age.noun[0] if age.noun else start - age.age_end < 3)
-            for age in self._ages
+            age.age_end <= start and (end <= age.noun[0] if age.noun else start - age.age_end < 3) for age in self._ages
         )
         # A colour or "AA" is a race only right beside the person, or where the patient is introduced.
         doubtful = text[start:end] in ("black", "white", "aa")
@@ -177,8 +178,8 @@ class RaceInNote:
                     "statement",
                     self._clause(start - len(subject[0]) - len(lead[0] if lead else ""), end, True),
                 )
-            if _AFTER_SEX.search(before):
-                return _Mention(start, end, "statement", (start - 2, end + text.startswith(")", end)))
+            if (lead := _AFTER_SEX.search(before)) and not (doubtful and lead[1] == " "):
+                return _Mention(start, end, "statement", (start - len(lead[1]), end + text.startswith(")", end)))
         return None
 
     def _clause(self, start: int, end: int, has_subject: bool) -> tuple[int, int]:
@@ -198,17 +199,16 @@ class RaceInNote:
         first = self._ages[0] if self._ages else None
         if first and first.noun:
             at = first.noun[0]
-            baby = re.search(r"\b(?:baby|infant|newborn|little) $", text[max(0, at - 8) : at])
+            baby = re.search(r"\b(?:baby|infant|newborn|little|sales|police) $", text[max(0, at - 8) : at])
             return (at - len(baby[0]) if baby else at), "{} " if not text[at - 1].isalnum() and text[
                 at - 1
             ] not in "._" else " {} "
-        if first and first.age_end:
+        if first:
             return first.age_end, " {}" if _NOUN_FOLLOWS.match(text, first.age_end) else " {} patient"
         if aged := _IS_AGED.search(text):
             return aged.end(), "{} and "
-        for described in people.by_sex(text):
-            if described.noun:
-                return described.noun[0], "{} "
+        if noun := next(people.by_sex(text), None):
+            return noun.start(), "{} "
         if field := people.SEX_FIELD.search(text):
             line_end = _LINE_END.search(text, field.end())
             return (line_end.start(), (line_end[0] or "\n") + "Race: {}") if line_end else None
