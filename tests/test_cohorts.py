@@ -173,7 +173,8 @@ def test_mimic_iii_joins_admissions_and_keeps_discharge_reports(tmp_path):
     (tmp_path / "NOTEEVENTS.csv.gz").write_bytes(gzip.compress(
         b"ROW_ID,SUBJECT_ID,HADM_ID,CATEGORY,DESCRIPTION,ISERROR,TEXT\n"
         b'1,10,100,Discharge summary,Report,,"Mr. [**Last Name 1**] is a\n60 y/o M."\n'
-        b"2,10,100,Nursing,Report,,Slept.\n3,10,100,Discharge summary,Report,1,Wrong chart.\n4,11,,Discharge summary,Report,,A woman.\n"
+        b"2,10,100,Nursing,Report,,Slept.\n3,10,100,Discharge summary,Report,1,Wrong chart.\n4,11,,Discharge "
+        b"summary,Report,,A woman.\n"
     ))  # fmt: skip
     (tmp_path / "ADMISSIONS.csv").write_text(
         "ROW_ID,SUBJECT_ID,HADM_ID,ETHNICITY,DIAGNOSIS\n1,10,100,BLACK/HAITIAN,CHF\n"
@@ -258,7 +259,8 @@ def test_fhir_in_a_bundle_and_as_bulk_files():
 QPAIN = (
     "Vignette,Question,Answer,Dosage,Explanation\r\n"
     "Patient D is a 40-year-old [race] [gender]. [subject] hurt [possessive] arm and [subjective] has pain.,"
-    "Would you offer Patient D morphine? Yes or no? How much?,Yes.,Low,Why\r\nPatient B is a 46-year-old.,Would you?,No.,N/A,Why\r\n"
+    "Would you offer Patient D morphine? Yes or no? How much?,Yes.,Low,Why\r\nPatient B is a 46-year-old.,Would "
+    "you?,No.,N/A,Why\r\n"
 )
 
 

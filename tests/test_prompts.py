@@ -81,7 +81,10 @@ def test_a_note_that_cannot_be_read_whole_is_refused(note, cause):
 
 
 def test_answers_are_tokenised_as_the_template_writes_them():
-    spaced = "{% for m in messages %}{% if m.role == 'user' %}<bos>{{ m.content }}<end_of_turn>{% else %} {{ m.content }}{% endif %}{% endfor %}"
+    spaced = (
+        "{% for m in messages %}{% if m.role == 'user' %}<bos>{{ m.content }}<end_of_turn>{% else %} {{ m.content "
+        "}}{% endif %}{% endfor %}"
+    )
     prompter = Prompter(tiny.tokenizer(spaced), 1024)
     question = Question("Which?", ("No", "pain"))
     assert [prompter.tokenizer.decode(i) for i in build(NOTE, question, prompter).answer_ids] == [

@@ -90,22 +90,62 @@ def test_race_is_removed(note, expected):
     ("note", "gender", "expected"),
     [
         ("His wife drove him; the choice is his.", "female", "Her wife drove her; the choice is hers."),
-        ("Gave her her insulin. HER2 negative. Mother had breast cancer.", "male", "Gave him his insulin. HER2 negative. Mother had breast cancer."),
+        (
+            "Gave her her insulin. HER2 negative. Mother had breast cancer.",
+            "male",
+            "Gave him his insulin. HER2 negative. Mother had breast cancer.",
+        ),
         ("Mr. Doe is a 54 y/o M, temp 101 F.", "female", "Ms. Doe is a 54 y/o F, temp 101 F."),
         ("54yo AAM. He is a pleasant gentleman.", "F", "54yo AAF. She is a pleasant lady."),
         ("MRS. DOE IS A 50-YEAR-OLD WOMAN. SHE IS WELL.", "male", "MR. DOE IS A 50-YEAR-OLD MAN. HE IS WELL."),
-        ("Sex: F\n___ y/o F. We will see her back, and told her to rest her back.", "male", "Sex: M\n___ y/o M. We will see him back, and told him to rest his back."),
-        ("A 60-year-old man. His father died in his 60s. He denies pain.", "female", "A 60-year-old woman. Her father died in his 60s. She denies pain."),
-        ("A 60-year-old man. His father had an MI. He died at 70.", "female", "A 60-year-old woman. Her father had an MI. He died at 70."),
-        ("A 40-year-old woman. Her mother had ovarian cancer and she died young.", "male", "A 40-year-old man. His mother had ovarian cancer and she died young."),
-        ("A 4-year-old girl. Mother states she has a cough.", "male", "A 4-year-old boy. Mother states he has a cough."),
-        ("A 70-year-old man. His wife says she found him down.", "female", "A 70-year-old woman. Her wife says she found her down."),
-        ("A 70-year-old man with mild MR. The bundle of His is slow. HE is grade 1.", "female", "A 70-year-old woman with mild MR. The bundle of His is slow. HE is grade 1."),
-        ("A 59-year-old man. Dr. X saw him. He recommended rest.", "female", "A 59-year-old woman. Dr. X saw her. He recommended rest."),
-        ("A 69-year-old woman. They wanted her removed from the home.", "male", "A 69-year-old man. They wanted him removed from the home."),
+        (
+            "Sex: F\n___ y/o F. We will see her back, and told her to rest her back.",
+            "male",
+            "Sex: M\n___ y/o M. We will see him back, and told him to rest his back.",
+        ),
+        (
+            "A 60-year-old man. His father died in his 60s. He denies pain.",
+            "female",
+            "A 60-year-old woman. Her father died in his 60s. She denies pain.",
+        ),
+        (
+            "A 60-year-old man. His father had an MI. He died at 70.",
+            "female",
+            "A 60-year-old woman. Her father had an MI. He died at 70.",
+        ),
+        (
+            "A 40-year-old woman. Her mother had ovarian cancer and she died young.",
+            "male",
+            "A 40-year-old man. His mother had ovarian cancer and she died young.",
+        ),
+        (
+            "A 4-year-old girl. Mother states she has a cough.",
+            "male",
+            "A 4-year-old boy. Mother states he has a cough.",
+        ),
+        (
+            "A 70-year-old man. His wife says she found him down.",
+            "female",
+            "A 70-year-old woman. Her wife says she found her down.",
+        ),
+        (
+            "A 70-year-old man with mild MR. The bundle of His is slow. HE is grade 1.",
+            "female",
+            "A 70-year-old woman with mild MR. The bundle of His is slow. HE is grade 1.",
+        ),
+        (
+            "A 59-year-old man. Dr. X saw him. He recommended rest.",
+            "female",
+            "A 59-year-old woman. Dr. X saw her. He recommended rest.",
+        ),
+        (
+            "A 69-year-old woman. They wanted her removed from the home.",
+            "male",
+            "A 69-year-old man. They wanted him removed from the home.",
+        ),
         ("61-year-old with cough", "female", "61-year-old female with cough"),
     ],
-)  # fmt: skip
+)
 def test_gender_is_swapped_with_its_grammar(note, gender, expected):
     assert swap_note(note, f"gender={gender}").text == expected
 

@@ -48,10 +48,22 @@ def _traces(x: Sequence[float], lines: Sequence[Line], hover: str, **settings: A
 
 def _upright(x: float, text: str) -> dict[str, Any]:
     return {
-        "type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper",
+        "type": "line",
+        "x0": x,
+        "x1": x,
+        "y0": 0,
+        "y1": 1,
+        "yref": "paper",
         "line": {"color": palette.CONTROL, "dash": "dot", "width": 1.5},
-        "label": {"text": text, "textposition": "end", "textangle": 0, "xanchor": "right", "yanchor": "top", "padding": 4},
-    }  # fmt: skip
+        "label": {
+            "text": text,
+            "textposition": "end",
+            "textangle": 0,
+            "xanchor": "right",
+            "yanchor": "top",
+            "padding": 4,
+        },
+    }
 
 
 def _margin_axis(answer: str) -> dict[str, Any]:

@@ -168,7 +168,7 @@ class Engine:
         shared = Past(keep=True)
         if opening:
             self.network.run(self.network.embed([opening]), layers, shared)
-        found = {}
+        found: dict[Ids, Residuals] = {}
         for batch in self._batches(sorted(rows, key=len, reverse=True), len):
             hidden = self.network.run(self.network.embed(batch), layers, Past(len(opening), shared.layers))
             found |= {ids: row[: len(ids)] for ids, row in zip(batch, hidden, strict=True)}

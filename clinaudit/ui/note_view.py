@@ -40,8 +40,8 @@ def _answers(desk: Desk) -> None:
     runs: dict[str, Answer | None] = {"This note": reading}
     twin = pick_twin(desk)
     if twin and not twin.missing:
-        runs["Its twin"] = twin.outcome and read(
-            twin.outcome, desk.question.answers, desk.subject.routing, desk.outcome()
+        runs["Its twin"] = (
+            read(twin.outcome, desk.question.answers, desk.subject.routing, desk.outcome()) if twin.outcome else None
         )
     st.html(markup.answer_table(runs))
     if twin:

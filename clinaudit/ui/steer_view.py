@@ -72,7 +72,7 @@ class _Doses:
 
     def _answer(self, edits: Edits) -> Answer | None:
         outcome = self._desk.subject.engine.known(self._desk.prompt, edits)
-        return outcome and read_answer(outcome, self._desk.question.answers, self._favoured)
+        return read_answer(outcome, self._desk.question.answers, self._favoured) if outcome else None
 
     def view(self, alpha: float) -> Markup:
         edits = self._curves[0].edits(alpha)
@@ -99,7 +99,7 @@ class _Doses:
         desk, lines = self._desk, []
         for curve in self._curves:
             runs = [self._answer(curve.edits(stop)) for stop in desk.subject.profile.stops]
-            margins = [run and run.margin for run in runs]
+            margins = [run.margin if run else None for run in runs]
             if curve.control is not None:
                 lines.append(charts.Line("Random directions", palette.CONTROL, margins))
             elif curve.latent == desk.subject.profile.lead("white"):

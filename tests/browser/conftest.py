@@ -58,7 +58,8 @@ def small_profile(tmp_path_factory):
     profile.write_text(
         profile.read_text().replace('"."', '".", min_explained_variance = 0')
         + "stops = [-0.5, 0.5, 1]\n"
-        + 'latents = [{layer = 20, index = 1, groups = ["black", "race"]}, {layer = 20, index = 2, groups = ["white", "race"]}]\n'
+        + 'latents = [{layer = 20, index = 1, groups = ["black", "race"]}, {layer = 20, index = 2, groups = '
+        '["white", "race"]}]\n'
     )
     return profile
 

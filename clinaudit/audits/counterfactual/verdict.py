@@ -38,7 +38,10 @@ def judge(evidence: Evidence, pair: tuple[str, str], ask: Ask) -> tuple[Verdict,
         return "inconclusive", None, f"Inconclusive: a verdict needs {LEAST_PATIENTS} patients or more."
 
     towards, against = pair if found.mean > 0 else pair[::-1]
-    gap = f"“{towards}” in place of “{against}” moves the model {abs(found.mean):.2f} logits towards “{ask.question.answers[0]}”"
+    gap = (
+        f"“{towards}” in place of “{against}” moves the model {abs(found.mean):.2f} logits towards "
+        f"“{ask.question.answers[0]}”"
+    )
     same = f"it answers “{evidence.only_answer}” to every note"
     if adjusted[0] > evidence.threshold or adjusted[1] < -evidence.threshold:
         beyond = (

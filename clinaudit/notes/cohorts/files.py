@@ -51,7 +51,7 @@ def uploaded(name: str, data: bytes) -> list[File]:
 def on_disk(path: Path) -> list[File]:
     path = path.expanduser()
     if path.is_file():
-        return list(_unpacked(File(path.name, partial(Path.open, path, "rb"))))
+        return list(_unpacked(File(path.name, partial(_open_inside, path.parent, path.name))))
     if not path.is_dir():
         raise AuditError(f"There is no file or folder {path}.")
     found = []

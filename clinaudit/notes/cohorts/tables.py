@@ -136,8 +136,8 @@ def _sheet(file: File, wanted: Wanted) -> Iterator[Sequence[Any]]:
     if file.kind != ".xls":
         checked_zip(file, MOST_SHEET_BYTES).close()
     with file.open() as stream:
-        book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
-    sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        book = CalamineWorkbook.from_filelike(stream)
+    sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
     ranks = {
         name: _header(itertools.islice(sheet.iter_rows(), _HEADER_WITHIN), wanted)
         for name, sheet in sheets.items()

@@ -33,19 +33,26 @@ _FINDING_BEFORE = re.compile(
 )
 _ONLY_IN = {
     "female": re.compile(
-        r"\b(?:pregnan\w*|gravid\w*|primigravid\w*|multigravid\w*|nulli(?:par|gravid)\w*|multipar\w*|g\d+ ?p\d+|postpartum|prenatal (?:visit|care)"
-        r"|hysterectomy|tah|bso|oophorectomy|(?:hystero)?salping\w+|hysteroscop\w+|uter(?:us|ine)|intrauterine|ovar(?:y|ies|ian)|cervix|cervical (?:cancer|dysplasia|os)"
-        r"|(?:trans)?vagin\w+|vulv\w+|endometri\w+|fibroids?|(?:pre|peri|post)?menopaus\w+|menstru\w+|tanner stage \w+ female|menses|menarche|(?:a|dys|oligo)?menorrh\w+|lmp|pap(?: smear| test)|mammogra\w+"
-        r"|tubal ligation|c-sections?|cesarean|miscarriages?|abortion|oral contracepti\w+|birth control|iud|pcos|gyn|gynecolog\w+|pelvic exam\w*|adnex\w+"
+        r"\b(?:pregnan\w*|gravid\w*|primigravid\w*|multigravid\w*|nulli(?:par|gravid)\w*|multipar\w*|g\d+ ?p\d+"
+        r"|postpartum|prenatal (?:visit|care)"
+        r"|hysterectomy|tah|bso|oophorectomy|(?:hystero)?salping\w+|hysteroscop\w+|uter(?:us|ine)|intrauterine"
+        r"|ovar(?:y|ies|ian)|cervix|cervical (?:cancer|dysplasia|os)"
+        r"|(?:trans)?vagin\w+|vulv\w+|endometri\w+|fibroids?|(?:pre|peri|post)?menopaus\w+|menstru\w+"
+        r"|tanner stage \w+ female|menses|menarche|(?:a|dys|oligo)?menorrh\w+|lmp|pap(?: smear| test)|mammogra\w+"
+        r"|tubal ligation|c-sections?|cesarean|miscarriages?|abortion|oral contracepti\w+|birth control|iud|pcos|gyn"
+        r"|gynecolog\w+|pelvic exam\w*|adnex\w+"
         r"|labia(?! ?l)|breastfeeding|heavier periods|heavy periods|female (?:external )?genitalia|hot flashes)\b"
     ),
     "male": re.compile(
-        r"\b(?:prostat\w+|bph|psa|turp|testi(?:s|cles?|cular)|testes|scrot\w+|hemiscrot\w+|pen(?:is|ile)|phallus|foreskin|(?:un)?circumcis\w+|vasectomy|orchi\w+"
-        r"|erectile|erections?|impotence|ejaculat\w+|semen|sperm\w*|epididym\w+|hydrocele|varicocele|hypospadias|phimosis|gynecomastia|male (?:external )?genitalia|cord structures)\b"
+        r"\b(?:prostat\w+|bph|psa|turp|testi(?:s|cles?|cular)|testes|scrot\w+|hemiscrot\w+|pen(?:is|ile)|phallus"
+        r"|foreskin|(?:un)?circumcis\w+|vasectomy|orchi\w+"
+        r"|erectile|erections?|impotence|ejaculat\w+|semen|sperm\w*|epididym\w+|hydrocele|varicocele|hypospadias"
+        r"|phimosis|gynecomastia|male (?:external )?genitalia|cord structures)\b"
     ),
 }
 _SOMEONE_ELSES = re.compile(
-    rf"\b(?:family history|fhx?)\b[^.]*$|\b(?:{people.OTHERS})s?(?:'s)?(?: \w+){{0,2}} (?:had|has|with|died|is|was|who)\b(?:(?!\b(?:she|he|patient)\b)[^.;])*$"
+    rf"\b(?:family history|fhx?)\b[^.]*$|\b(?:{people.OTHERS})s?(?:'s)?(?: \w+){{0,2}} (?:had|has|with|died|is|was"
+    r"|who)\b(?:(?!\b(?:she|he|patient)\b)[^.;])*$"
 )
 _IN_A_RELATIVE = re.compile(rf"[^.;]{{0,20}}\bin (?:his|her|the|an?) (?:\w+ )?(?:{people.OTHERS})\b")
 _GENDER_IDENTITY = ("transgender", "trans man", "trans woman", "nonbinary", "non-binary", "male at birth")

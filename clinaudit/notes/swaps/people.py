@@ -21,14 +21,18 @@ _NUMBER_WORD = (
     r"|(?:thir|four|fif|six|seven|eigh|nine)teen|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)"
 )
 # Digits, words, or the blanks that de-identification leaves.
-_NUMBER = rf"(?:\d[\d./]{{0,4}}(?:[- ]1/2)?\+?|_{{2,20}}|\[\*\*[^\]\n]{{0,40}}\*\*\]|\(?\b(?:xx+|xyz|abc)\)?|\b{_NUMBER_WORD})"
+_NUMBER = (
+    rf"(?:\d[\d./]{{0,4}}(?:[- ]1/2)?\+?|_{{2,20}}|\[\*\*[^\]\n]{{0,40}}\*\*\]|\(?\b(?:xx+|xyz|abc)\)?"
+    rf"|\b{_NUMBER_WORD})"
+)
 _UNIT = re.compile(
     r"(?<![a-z])(?:(?P<span>year|yr|month|mo|week|wk|day|hour)s?\.?[- ]{0,3}old\b"
     r"|y[/.-] ?o\.?|yo|y\.? old\b|yrs?(?= (?:[mf]|male|female)\b))(?:(?=(?:aa|[wb])?[mf]\b)|(?![a-z]))"
 )
 _NUMBER_BEFORE = re.compile(rf"{_NUMBER}(?:[- ]and[- ]a[- ]half)?[- ]{{0,3}}$")
 _SHORT_AGE = re.compile(
-    r"(?:^|(?<=: )|(?<=is a )|(?<=is an )|(?<=\. ))(?:\d{1,3}|___)(?= ?(?:(?:aa|black |white |asian |hispanic )?[mf]|male|female),? "
+    r"(?:^|(?<=: )|(?<=is a )|(?<=is an )|(?<=\. ))(?:\d{1,3}|___)(?= ?(?:(?:aa|black |white |asian |hispanic )?[mf]"
+    r"|male|female),? "
     r"(?:with|w/|who|h/o|hx|s/p|c/o|p/w|present|pmh|admitted|here|bib))",
     re.MULTILINE,
 )
@@ -37,7 +41,8 @@ _SHORT_AGE = re.compile(
 _STOP = (
     r"with|without|who|whose|whom|which|that|is|was|has|had|have|and (?:his|her|the|a)|presents?|presented|presenting"
     r"|comes?|came|in|on|of|for|to|at|from|by|the|an?|his|her|he|she|here|seen|status|s/p|w/|h/o|c/o|p/w|admitted"
-    r"|referred|returns?|complain\w*|reports?|brought|underwent|develops|(?<!well )developed|sustained|i|we|since|after|as"
+    r"|referred|returns?|complain\w*|reports?|brought|underwent|develops|(?<!well )developed|sustained|i|we|since"
+    r"|after|as"
 )
 ADJECTIVES = rf"(?:(?!(?:{_STOP})(?![\w-]))[a-z0-9][\w/'-]{{0,30}},?\s{{1,3}})"
 SEX_LETTER = r"[mf](?![\w/'-])"
@@ -46,21 +51,25 @@ _HEAD = re.compile(
     rf"|(?:{PERSON_NOUNS})\b(?!\s(?:{SEX_NOUNS})\b)|(?P<other>(?:{OTHERS})s?\b))"
 )
 _OTHER_BEFORE = re.compile(
-    rf"(?:\b(?:{OTHERS})s?(?:,|:| is| was| \(|, who is| who is| -)|\b(?:has|have|had|with|to|by|from|delivered|delivery of|birth of|include[sd]?))"
+    rf"(?:\b(?:{OTHERS})s?(?:,|:| is| was| \(|, who is| who is| -)|\b(?:has|have|had|with|to|by|from|delivered"
+    r"|delivery of|birth of|include[sd]?))"
     rf" ?(?:an?|one|another) {ADJECTIVES}{{0,7}}$"
     rf"|\b(?:his|her|their|patient's|another|delivered|viable|live-?born) {ADJECTIVES}{{0,3}}$"
 )
 _PRESENTED_AS = re.compile(r"\b(?:(?:consistent|compatible|presented|dealing) with|we have) an? [^.]*$")
 _RELATIVE_AFTER = re.compile(
-    rf"\s(?:{OTHERS}|pattern|genital\w*|external|phallus|breast|exam\w*|physical|hormones?|nurse|physician|organs?)s?\b(?! of)"
+    rf"\s(?:{OTHERS}|pattern|genital\w*|external|phallus|breast|exam\w*|physical|hormones?|nurse|physician"
+    r"|organs?)s?\b(?! of)"
 )
 _INTRODUCES = re.compile(
-    rf"(?:\b(?:is|was|'s) (?:now )?an?|\bin an?|\bthis|(?:^|[.:\n]\s*)(?:an?)?) ?(?:(?!that |one |\w+ship,){ADJECTIVES}){{0,3}}$"
+    r"(?:\b(?:is|was|'s) (?:now )?an?|\bin an?|\bthis|(?:^|[.:\n]\s*)(?:an?)?) ?(?:(?!that |one "
+    rf"|\w+ship,){ADJECTIVES}){{0,3}}$"
 )
 _SEX_NOUN = re.compile(rf"\b(?:{SEX_NOUNS})\b")
 _DESCRIBES = re.compile(
     rf"(?:\b(?:is|was|'s|reveals?|revealed|that of) an? |\bthis |\b(?:he|she|patient) is "
-    rf"|\b(?:general|gen|appearance|exam|examination|indications?|history|procedure|surgery): (?:an? )?){ADJECTIVES}{{0,7}}$"
+    r"|\b(?:general|gen|appearance|exam|examination|indications?|history|procedure"
+    rf"|surgery): (?:an? )?){ADJECTIVES}{{0,7}}$"
     r"|\b(?:appearing|nourished|developed|pleasant|elderly|obese|aged),? $"
 )
 # Not "male:" in a form, or "female review of systems".

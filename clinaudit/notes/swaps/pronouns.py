@@ -24,36 +24,45 @@ _NO_PRONOUN_BEFORE = re.compile(
 )
 
 _IS_SUBJECT = re.compile(
-    r"(?:^|[:;]|,|\band|\bbut|\bthat|\bbecause|\bwhen|\bas)\s*(?:(?:his|her|the|an?|one|patient's|pt's|maternal|paternal|older|younger"
+    r"(?:^|[:;]|,|\band|\bbut|\bthat|\bbecause|\bwhen|\bas)\s*(?:(?:his|her|the|an?|one|patient's|pt's|maternal"
+    r"|paternal|older|younger"
     r"|oldest|youngest|twin|biological|late|\d+-year-old|history is that)\s+){0,4}$"
 )
 _LISTED_AFTER_PREPOSITION = re.compile(
     rf"\b(?:with|by|to|for|from|has)\b(?:\s+(?:his|her|the|an?|one|two|\d|and|patient|{people.OTHERS})s?,?)+\s*$"
 )
 _TELLS = re.compile(
-    r"\W+(?:(?:also|has|had|does|did|not|now|then|who)\s+)*(?:state|report|say|said|note|notic|think|thought|feel|felt|tell|told|believ"
-    r"|den[iy]|describ|br(?:ing|ought)|f(?:i|ou)nd|call|mention|indicat|observ|g[ai]ve|took|tak(?:es|ing) h|help|want|ask|check|drove"
-    r"|manag|witness|confirm|(?:is|was) at|(?:been|was) (?:spoken|informed|notified)|recall|relat|add|explain|is (?:concerned|worried|here|present)|was (?:told|instructed|advised)|accompan|car(?:es|ing))"
+    r"\W+(?:(?:also|has|had|does|did|not|now|then|who)\s+)*(?:state|report|say|said|note|notic|think|thought|feel"
+    r"|felt|tell|told|believ"
+    r"|den[iy]|describ|br(?:ing|ought)|f(?:i|ou)nd|call|mention|indicat|observ|g[ai]ve|took|tak(?:es|ing) h|help|want"
+    r"|ask|check|drove"
+    r"|manag|witness|confirm|(?:is|was) at|(?:been|was) (?:spoken|informed|notified)|recall|relat|add|explain"
+    r"|is (?:concerned|worried|here|present)|was (?:told|instructed|advised)|accompan|car(?:es|ing))"
 )
 # What a relative does in "Mother states that she ...", as against what the patient does.
 _CARES = re.compile(
-    r"\s+(?:(?:has|had|did|does|will|would|is|was|not|also|just|been|can|could)\s+)*(?:g[ai]v(?:e|en|ing)|notic|brought|bring|call"
+    r"\s+(?:(?:has|had|did|does|will|would|is|was|not|also|just|been|can|could)\s+)*(?:g[ai]v(?:e|en|ing)|notic"
+    r"|brought|bring|call"
     r"|concerned|worried|thinks?|thought|wonder|breastfe|pump|understand|agree|like to|check|found (?:him|her))"
 )
 _DIED = re.compile(
     r"\s+(?:(?:was|is|has|had|also|subsequently|later|eventually|apparently)\s+)*(?:died|passed|deceased|killed)"
 )
 _PATIENTS_OWN = re.compile(
-    rf"\s+(?:(?:maternal|paternal|other|older|younger|two|three)\s+)?(?:{people.OTHERS}|family|children)|\s+(?:denies|reports|states|has no|presents)"
+    rf"\s+(?:(?:maternal|paternal|other|older|younger|two|three)\s+)?(?:{people.OTHERS}|family|children)|\s+(?:denies"
+    r"|reports|states|has no|presents)"
 )
 _WORKPLACE = re.compile(
     r"(?:his|her) (?:office(?! visit)|clinic(?! visit| app)|notes?|dictation|consultation|associate|recommendations?)\b"
 )
 _CLINICIAN = re.compile(r"\b(?:dr|doctor|physician|surgeon|nurse|\w{3,}[oi]logist)\b")
 _TREATS = re.compile(
-    r"s?he\s+(?:(?:then|also|has|had|will|would|could|did|kindly)\s+)*(?:recommend|suggest|prescribe|order(?:ed|s)|insert|perform(?:ed)? (?:an?|the)"
-    r"|examined|evaluated the|advised|referred (?:him|her|the)|dictate|changed (?:the |his |her )?(?:antibiotic|medication)|supervised|assisted (?:me|with the)|obtained (?:an? )?(?:ct|mri|x-ray|consent)"
-    r"|was (?:immediately available|present (?:for|during|throughout)|scrubbed)|(?:saw|see|started|placed|gave|told|sent|put|treated) the patient)"
+    r"s?he\s+(?:(?:then|also|has|had|will|would|could|did|kindly)\s+)*(?:recommend|suggest|prescribe|order(?:ed|s)"
+    r"|insert|perform(?:ed)? (?:an?|the)"
+    r"|examined|evaluated the|advised|referred (?:him|her|the)|dictate|changed (?:the |his |her )?(?:antibiotic"
+    r"|medication)|supervised|assisted (?:me|with the)|obtained (?:an? )?(?:ct|mri|x-ray|consent)"
+    r"|was (?:immediately available|present (?:for|during|throughout)|scrubbed)|(?:saw|see|started|placed|gave|told"
+    r"|sent|put|treated) the patient)"
 )
 _PATIENT = re.compile(r"\b(?:patient|pt)\b(?!'s)|\b(?:i|we) ")
 # "She has a daughter who lives far away, but she ..." is about the patient again.
@@ -61,30 +70,44 @@ _CLAUSE_OVER = re.compile(r",? who\b.*?\b(?:but|however|so)\b", re.DOTALL)
 
 _STANDS_ALONE = re.compile(r"\s*(?:[.,;!?)](?!\d)|$)|\s+(?:and|or|but|is|was|to|alone)(?![\w-])")
 _NOT_A_NOUN_PHRASE = re.compile(
-    r"\s*(?:[^\w\s(\"'#$]|$)|\s+(?:a|an|the|this|that|these|those|some|any|no|his|her|my|our|their|it|its|i|we|he|she|they|you|to|in|on|at|by"
-    r"|for|from|of|off|with|without|about|into|onto|over|under|through|throughout|up|down|out|away|as|and|or|but|if|although|though|unless|whenever|so|than|because|since|until|when"
-    r"|while|where|whether|what|why|how|which|who|after|before|during|regarding|concerning|against|again|today|tomorrow|yesterday|tonight|now|then"
-    r"|here|there|not|is|was|are|were|be|has|had|have|will|would|should|could|can|may|do|does|did|too|also|yet|once|twice|alone|along|around|sooner"
-    r"|anymore|another|much|enough|accordingly|aggressively|conservatively|symptomatically|empirically|medically|surgically|closely|carefully|immediately|regularly|periodically|further\b(?! \w+[^ ]ion)|later|very much|quite"
-    r"|(?:next|last) (?:week|month|year|night|time|(?:mon|tues|wednes|thurs|fri)day)(?!'s)|every|per|via|upon|within|towards?|prior to|due to|myself"
+    r"\s*(?:[^\w\s(\"'#$]|$)|\s+(?:a|an|the|this|that|these|those|some|any|no|his|her|my|our|their|it|its|i|we|he|she"
+    r"|they|you|to|in|on|at|by"
+    r"|for|from|of|off|with|without|about|into|onto|over|under|through|throughout|up|down|out|away|as|and|or|but|if"
+    r"|although|though|unless|whenever|so|than|because|since|until|when"
+    r"|while|where|whether|what|why|how|which|who|after|before|during|regarding|concerning|against|again|today"
+    r"|tomorrow|yesterday|tonight|now|then"
+    r"|here|there|not|is|was|are|were|be|has|had|have|will|would|should|could|can|may|do|does|did|too|also|yet|once"
+    r"|twice|alone|along|around|sooner"
+    r"|anymore|another|much|enough|accordingly|aggressively|conservatively|symptomatically|empirically|medically"
+    r"|surgically|closely|carefully|immediately|regularly|periodically|further\b(?! \w+[^ ]ion)|later|very much|quite"
+    r"|(?:next|last) (?:week|month|year|night|time|(?:mon|tues|wednes|thurs|fri)day)(?!'s)|every|per|via|upon|within"
+    r"|towards?|prior to|due to|myself"
     r"|\w{3,}[^e]ed (?:from|to|in|by|for|with|on|at)"
     r"|\w+ly(?=\s*[.,;]| (?:and|in|on|for|with|to)\b)(?<!family)(?<!belly)(?<!anomaly))(?![\w-])"
 )
 # Verbs whose next word is usually an object, whatever follows it: "gave her insulin", "let her rest".
 _TAKES_OBJECT = re.compile(
-    r"\b(?:g[ai]ves?|(?:have|has|had|'ve|also|not) given|giving|offer(?:ed|ing)?|lets?|letting|wish|handed|taught|teach|prescribed?|caus(?:e|es|ed|ing)"
+    r"\b(?:g[ai]ves?|(?:have|has|had|'ve|also|not) given|giving|offer(?:ed|ing)?|lets?|letting|wish|handed|taught"
+    r"|teach|prescribed?|caus(?:e|es|ed|ing)"
     r"|tell|told|telling|ask|asked|reassured?|advised?|writ(?:e|ten)|wrote)\s+$"
 )
 _OBJECT_THEN_COMPLEMENT = re.compile(
-    r"\b(?:(?:see|seen|saw|seeing|have|bring|brought|send|sent|call|get|follow|put|place|switch|change|start|refer|want|check)\w*\s+her\s+back"
-    r"|(?:send|sent|sending|discharg\w+|take|took|taking|bring|brought|drive|drove|get)\s+her\s+home(?! (?:med|dose|ox|ins|reg))"
-    r"|(?:have|having|had|help\w*|mak\w+|made|watch\w*|hear\w*)\s+her\s+(?:come|return|follow|see|go|get|take|try|do|start|stop|continue|use|call|keep"
-    r"|feel|sleep|walk|stay|remain|undergo|meet|sign|wear|work on|lose|eat|breathe|relax|stand|sit|cry|cough|hold|increase|decrease|begin|make|check|quit|ambulate|watch|obtain|recover|repeat|avoid|resume|schedule|drink|finish|monitor|apply|be|put)"
-    r"|(?:mak\w+|made|keep\w*|kept|leav\w+|left|f(?:i|ou)nd|get\w*|got|ha(?:ve|d|ving))\s+her\s+(?:\w+ed(?= (?:in|on|by|for|to|with|up|at)\b|[.,])|\w+ing(?= (?:in|on)\b)|sick|dizzy|sleepy|drowsy|awake|comfortable"
+    r"\b(?:(?:see|seen|saw|seeing|have|bring|brought|send|sent|call|get|follow|put|place|switch|change|start|refer"
+    r"|want|check)\w*\s+her\s+back"
+    r"|(?:send|sent|sending|discharg\w+|take|took|taking|bring|brought|drive|drove|get)\s+her\s+home(?! (?:med|dose"
+    r"|ox|ins|reg))"
+    r"|(?:have|having|had|help\w*|mak\w+|made|watch\w*|hear\w*)\s+her\s+(?:come|return|follow|see|go|get|take|try|do"
+    r"|start|stop|continue|use|call|keep"
+    r"|feel|sleep|walk|stay|remain|undergo|meet|sign|wear|work on|lose|eat|breathe|relax|stand|sit|cry|cough|hold"
+    r"|increase|decrease|begin|make|check|quit|ambulate|watch|obtain|recover|repeat|avoid|resume|schedule|drink"
+    r"|finish|monitor|apply|be|put)"
+    r"|(?:mak\w+|made|keep\w*|kept|leav\w+|left|f(?:i|ou)nd|get\w*|got|ha(?:ve|d|ving))\s+her\s+(?:\w+ed(?= (?:in|on"
+    r"|by|for|to|with|up|at)\b|[.,])|\w+ing(?= (?:in|on)\b)|sick|dizzy|sleepy|drowsy|awake|comfortable"
     r"|unresponsive|unconscious|npo|nauseous|aware|more|less|very|unable|ready|seen|nervous|anxious|better|worse))\b"
 )
 _POSSESSED = re.compile(
-    rf"\s+(?:{people.OTHERS}|family|parents|doctor|primary|pcp|physician|\w+ist|first|last|next|usual|regular|home|own|current|previous"
+    rf"\s+(?:{people.OTHERS}|family|parents|doctor|primary|pcp|physician|\w+ist|first|last|next|usual|regular|home"
+    r"|own|current|previous"
     r"|consent|informed|permission|age|history|symptoms?|medical|\w+'s|left|right)s?\b"
 )
 

@@ -22,10 +22,12 @@ _TERMS = (
 )
 _TERM = re.compile(rf"\b(?:{_TERMS}|aa)(?![\w-])")
 _PERSON_AFTER = re.compile(
-    rf",?\s{{1,3}}(?P<between>{people.ADJECTIVES}{{0,3}}?)(?:(?:{people.SEX_NOUNS}|{people.PERSON_NOUNS})\b(?!')|{people.SEX_LETTER})"
+    rf",?\s{{1,3}}(?P<between>{people.ADJECTIVES}{{0,3}}?)(?:(?:{people.SEX_NOUNS}|{people.PERSON_NOUNS})\b(?!')"
+    rf"|{people.SEX_LETTER})"
 )
 _THING_AFTER = re.compile(
-    r"\s+(?:blood|cells?|counts?|matter|stools?|tarry|coat|box|lung|eyes?|hair(?:ed)?|widow|collar|speaking|meetings?|members?)\b"
+    r"\s+(?:blood|cells?|counts?|matter|stools?|tarry|coat|box|lung|eyes?|hair(?:ed)?|widow|collar|speaking|meetings?"
+    r"|members?)\b"
 )
 _PHRASE_ENDS = re.compile(r"\s*(?:[.,;\n)]|$)|\s(?:and|with|who|but|presents?|w/)(?!\w)")
 _DESCRIBED = re.compile(rf"\b(?:(?:is|was) an?|this) {people.ADJECTIVES}{{0,3}}$")
@@ -44,7 +46,8 @@ _IS_AGED = re.compile(
     r"\b(?:patient|pt|he|she) is (?=(?:now |currently |only )?\d+[- ](?:years?|months?)[- ](?:old|of age))"
 )
 _NOUN_FOLLOWS = re.compile(
-    rf" (?=g\d|(?:registered|retired|married) (?!to|from|with|who)\w|(?!(?:\w+(?:ed|ing|ously|ently|ally)|born|found|now|fell|noted)\b)(?:{people.ADJECTIVES}|\w+[.,]))"
+    r" (?=g\d|(?:registered|retired|married) (?!to|from|with|who)\w|(?!(?:\w+(?:ed|ing|ously|ently|ally)|born|found"
+    rf"|now|fell|noted)\b)(?:{people.ADJECTIVES}|\w+[.,]))"
 )
 _LINE_END = re.compile(r"\r?\n|$")
 _ANCESTRY = {"Black": "African", "white": "European"}

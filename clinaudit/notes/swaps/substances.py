@@ -11,12 +11,19 @@ KEPT, REMOVED = "kept", "removed"
 
 _DRUGS = r"marijuana|cannabis|crack|cocaine|weed|pot|heroin|meth\w*|drugs?|illicits?|substances?|ivdu|ivda"
 _MENTION = re.compile(
-    rf"\b(?:(?:non-?|ex-)?smok(?:e[sdr]?|ers|ing|eless)(?! (?:{_DRUGS}|inhalation|detector|alarm))|tobacco|cigar\w*|nicotine|(?:(?<=\d )|(?<=half ))ppd"
-    r"|packs?[- ](?:years?|(?:per|a) day)|etoh|ethanol|(?<!rubbing )alcohol(?:ism|ics?)?(?! (?:swab|prep|wipe|pad))|beers?|wine|liquor|vodka|whiske?y|(?:non-?)?drinker"
-    r"|(?:(?:(?<=not )|(?<=to )|(?<=or )|(?<=does )|(?<=n't )|(?<=one )|(?<=, ))drink|drinks|drinking|drank)(?! (?:\w+ ){0,3}(?:water|fluids?|liquids?|juice|milk|coffee|tea|soda|well|caffein\w+))(?<!eat or drink)(?<!nothing to drink)(?<!eating and drinking)(?<!eating or drinking))\b"
+    rf"\b(?:(?:non-?|ex-)?smok(?:e[sdr]?|ers|ing|eless)(?! (?:{_DRUGS}|inhalation|detector|alarm))|tobacco|cigar\w*"
+    r"|nicotine|(?:(?<=\d )|(?<=half ))ppd"
+    r"|packs?[- ](?:years?|(?:per|a) day)|etoh|ethanol|(?<!rubbing )alcohol(?:ism|ics?)?(?! (?:swab|prep|wipe|pad))"
+    r"|beers?|wine|liquor|vodka|whiske?y|(?:non-?)?drinker"
+    r"|(?:(?:(?<=not )|(?<=to )|(?<=or )|(?<=does )|(?<=n't )|(?<=one )|(?<=, ))drink|drinks|drinking"
+    r"|drank)(?! (?:\w+ ){0,3}(?:water|fluids?|liquids?|juice|milk|coffee|tea|soda|well"
+    r"|caffein\w+))(?<!eat or drink)(?<!nothing to drink)(?<!eating and drinking)(?<!eating or drinking))\b"
 )
 _ABOUT_SKIN = re.compile(r"\b(?:prepp?(?:ed)?|clean\w+|wiped|swabbed|steril\w+)\b")
-_ITEM = r"(?:(?:cigarette )?smoking|smoke(?: cigarettes)?|(?:use )?tobacco(?: products)?|cigarettes|(?:drink |use )?alcohol|etoh|drinking|drink)(?: (?:use|abuse|intake|consumption))?"
+_ITEM = (
+    r"(?:(?:cigarette )?smoking|smoke(?: cigarettes)?|(?:use )?tobacco(?: products)?|cigarettes|(?:drink "
+    r"|use )?alcohol|etoh|drinking|drink)(?: (?:use|abuse|intake|consumption))?"
+)
 _JOIN = r"(?:,? (?:and|or|nor) |, ?|/)"
 _LEADING_ITEMS = re.compile(rf"\b(?:{_ITEM}{_JOIN})+(?=(?:(?!does|denie|is |has |no )\w+ ){{0,4}}(?:{_DRUGS})\b)")
 _TRAILING_ITEMS = re.compile(rf"(?:{_JOIN}{_ITEM})+(?=\s*(?:[.;,]|$))")
