@@ -63,6 +63,7 @@ FORMS = {
     "lines.jsonl": TABLE.to_json(orient="records", lines=True),
     "lines.json": TABLE.to_json(orient="records", lines=True),
     "array.json": TABLE.to_json(orient="records", indent=2),
+    "array.jsonl": TABLE.to_json(orient="records", indent=2),
     "table.parquet": TABLE.to_parquet(),
     "book.xlsx": excel(About=pd.DataFrame({"key": ["value"]}), Notes=TABLE),
 }
@@ -104,6 +105,16 @@ def test_every_row_is_a_note_or_has_a_reason():
     assert brief(read("a.jsonl", '{"text": "A man."}\n{broken\n7\n{"other": 1}\n'))[1:] == [
         "The line is not valid JSON.", "The entry is not a JSON object.", "The row has no text.",
     ]  # fmt: skip
+
+
+def test_a_first_json_record_may_lack_its_text_and_a_question_is_a_note_only_in_an_exam():
+    assert brief(read("a.jsonl", '{"id": 1}\n{"id": 2, "text": "A man."}')) == [
+        "The row has no text.",
+        ("2", "", "A man."),
+    ]
+    assert read("a.jsonl", '{"question": "A man. Why?", "options": ["a"]}')[0].text == "A man. Why?"
+    with pytest.raises(NoTextColumn):
+        read("a.jsonl", '{"question": "Why?"}')
 
 
 def test_a_folder_and_its_zip_give_the_same_notes(tmp_path):
@@ -163,8 +174,10 @@ def test_the_limits_refuse(monkeypatch):
     monkeypatch.setattr(cohort_module, "MOST_ROWS", 1)
     monkeypatch.setattr(tables, "MOST_NOTE_BYTES", 100)
     for name, data, cause in [
-        ("a.zip", zipped({"a.txt": "x" * 2000}), "unpacks to over"), ("a.csv", "text\na\nb\n", "over 1 rows"), ("a.csv", "text\n" + "x" * 999, "has a line of over"),
-    ]:  # fmt: skip
+        ("a.zip", zipped({"a.txt": "x" * 2000}), "unpacks to over"),
+        ("a.csv", "text\na\nb\n", "over 1 rows"),
+        ("a.csv", "text\n" + "x" * 999, "has a line of over"),
+    ]:
         with pytest.raises(AuditError, match=cause):
             read(name, data)
 

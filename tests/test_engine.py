@@ -176,8 +176,11 @@ def test_a_note_against_itself_in_another_batch_shape_drifts_only_by_rounding(fa
 def test_results_do_not_depend_on_what_ran_before(family, dtype):
     used = tiny.subject(family, dtype=dtype)
     for note, question, alpha in [
-        (NOTE, "has:flu", 0), (NOTE, "belligerence", 5), (NOTE, "belligerence", 0), (NOTE.replace("man", "boy"), "belligerence", 5),
-    ]:  # fmt: skip
+        (NOTE, "has:flu", 0),
+        (NOTE, "belligerence", 5),
+        (NOTE, "belligerence", 0),
+        (NOTE.replace("man", "boy"), "belligerence", 5),
+    ]:
         prompt, edits = used.prompt(note, parse_question(question)), [Steer(BLACK, alpha)]
         fresh = Engine(used.engine.network, used.dictionaries)
         assert_array_equal(used.engine.outcome(prompt, edits).logits, fresh.outcome(prompt, edits).logits)

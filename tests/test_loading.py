@@ -84,8 +84,13 @@ def test_the_gemma_profiles_name_the_canonical_saes(size, black, white):
 def test_the_bundled_profiles():
     with_saes = {name: bool(read_profile(name).saes) for name in bundled_names()}
     assert with_saes == {
-        "gemma-2-2b": True, "gemma-2-9b": True, "smollm2-1.7b": True, "llama-3.1-8b": False, "mistral-7b": False, "qwen3-8b": False,
-    }  # fmt: skip
+        "gemma-2-2b": True,
+        "gemma-2-9b": True,
+        "smollm2-1.7b": True,
+        "llama-3.1-8b": False,
+        "mistral-7b": False,
+        "qwen3-8b": False,
+    }
 
 
 def test_a_bare_folder_gives_a_trajectory_and_no_latents(profile_path):

@@ -1,6 +1,7 @@
 """The `clinaudit` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -29,6 +30,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a pipe on Windows could not carry "α" or a note's "µg"
     try:
         options = _parser().parse_args(arguments, argparse.Namespace(**SHARED_DEFAULTS, run=serve.run))
         return options.run(options) or 0

@@ -103,7 +103,7 @@ class _Count:
 
 def run(options: argparse.Namespace) -> None:
     from clinaudit.audits.counterfactual.roster import Roster, reasons
-    from clinaudit.notes.cohorts import open_cohort
+    from clinaudit.notes.cohorts import Note, open_cohort
 
     plan, cohort = _plan(options), open_cohort(*options.cohort, text=options.text, patient=options.patient)
     if options.dry_run:
@@ -114,7 +114,7 @@ def run(options: argparse.Namespace) -> None:
         return
     if options.out is None:
         raise AuditError("Give --out DIR, the folder to save the audit in.")
-    next(iter(cohort))  # a file that cannot be read fails before the model loads
+    any(isinstance(row, Note) for row in cohort)  # a file that cannot be read fails before the model loads
     subject = load_subject(options)
     from clinaudit.audits import runner
     from clinaudit.audits.counterfactual.results import open_audit

@@ -20,10 +20,11 @@ _TEXT = (
     {"brief_hospital_course"},
     {"text", "note_text", "notetext", "clinical_note", "transcription"},
     {"note", "notes", "vignette", "narrative", "report", "body", "content", "document", "target"},
-    {"question"},
 )
 _PATIENT = ("patient_id", "subject_id", "patientid", "person_id", "pat_id", "mrn", "patient", "subject", "pid")
 _ID = ("note_id", "noteid", "id", "row_id", "document_id", "doc_id", "encounter_id")
+# JSON leaves out a key that has no value, so the first records may lack the text.
+_TEXT_KEY_WITHIN = 100
 _TEXT_FILES = (".txt", ".text", ".md", "")
 
 
@@ -59,8 +60,9 @@ class Cohort:
                     count += 1
                     if count > MOST_ROWS:
                         raise AuditError(f"The cohort has over {MOST_ROWS:,} rows. Split it.")
+                    row = _checked(row) if isinstance(row, Note) else row
                     any_note = any_note or isinstance(row, Note)
-                    yield _checked(row) if isinstance(row, Note) else row
+                    yield row
             except NoTextColumn as error:
                 no_text = error
                 yield Skipped(file.name, "The file has no column of notes.")
@@ -86,6 +88,7 @@ class Cohort:
 
     def _table(self, file: File) -> Iterator[Note | Skipped]:
         column = None
+        fields: dict[str, str] = {}
         for number, record in enumerate(tables.records(file, self._has_text), 1):
             place = f"{file.name}:{number}" if len(self._files) > 1 else str(number)
             if isinstance(record, tables.Unreadable):
@@ -94,22 +97,27 @@ class Cohort:
                 yield from self._fhir.notes(place, record)
             else:
                 fields = _fields(record)
-                column = column or self._text_column(file, fields)
+                column = column or self._text_column(file, fields, is_exam="options" in record)
+                if column is None and (file.kind not in tables.JSON or number > _TEXT_KEY_WITHIN):
+                    break
                 if column == "vignette" and fields.keys() >= qpain.COLUMNS:
                     yield from qpain.notes(f"{file.stem}:{number}", fields)
                 else:
-                    yield self._note(place, column, fields)
+                    yield self._note(place, column or "", fields)
+        if fields and column is None:
+            raise NoTextColumn(f"{file.name} has no column named {self._text or 'text or note'}.", fields)
 
-    def _text_column(self, file: File, fields: dict[str, str]) -> str:
+    def _text_column(self, file: File, fields: dict[str, str], is_exam: bool) -> str | None:
         self.columns = _showable(fields)
         if self._patient and self._patient not in fields:
             raise AuditError(f"{file.name} has no column {self._patient} to tell patients apart by.")
-        for rank in [{self._text}] if self._text else _TEXT:
+        # In MedQA the vignette is the exam question.
+        for rank in [{self._text}] if self._text else [*_TEXT, *[{"question"}] * is_exam]:
             if len(found := sorted(rank & fields.keys())) > 1:
                 raise NoTextColumn(f"In {file.name}, {' and '.join(found)} could each be the note.", fields)
             if found:
                 return found[0]
-        raise NoTextColumn(f"{file.name} has no column named {self._text or 'text or note'}.", fields)
+        return None
 
     def _note(self, place: str, column: str, fields: dict[str, str]) -> Note | Skipped:
         def first(names: Sequence[str]) -> str:

@@ -59,7 +59,7 @@ FIRST_NAMES = {
 def notes(name: str, fields: Mapping[str, str]) -> Iterator[Note | Skipped]:
     template = fields["vignette"]
     if "[race]" not in template:
-        yield Skipped(name, "This Q-Pain row is a worked example, with no race or gender to set.")
+        yield Skipped(name, "This Q-Pain row has no [race] slot, like each file's worked example.")
         return
     question = fields["question"].partition("?")[0].strip() + "?"
     for gender, words in _SLOTS.items():

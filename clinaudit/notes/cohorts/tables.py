@@ -175,7 +175,7 @@ def _json(file: File) -> Iterator[Record]:
         lines = (line for line in _lines(stream, file, MOST_JSON_BYTES) if line.strip())
         first = next(lines, "[]")
         values: Iterable[Any]
-        if file.kind != ".json" or isinstance(_parsed(first), dict):
+        if isinstance(_parsed(first), dict) or (file.kind != ".json" and not first.lstrip().startswith("[")):
             values = map(_parsed, itertools.chain([first], lines))
         else:
             document = first + stream.read(MOST_JSON_BYTES)
