@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -251,3 +252,10 @@ def test_the_synthetic_cohort_has_twenty_notes_for_each_preset(preset):
     roster = Roster(open_cohort(SYNTHETIC), replace(PLAN, filter=preset.filter))
     *_, rows = roster.read()
     assert rows >= 100 and len(roster.used) >= 20
+
+
+def test_an_audit_saved_in_format_1_opens_whole():
+    saved = open_audit(Path(__file__).parent / "saved/audit-format-1")
+    summary = saved.summary()
+    assert (summary.rows, summary.notes, len(saved.notes), saved.plan.values) == (104, 6, 104, ("Black", "white"))
+    assert summary.gaps[0].mean == pytest.approx(-0.034149, abs=1e-6) == saved.per_note(0).gap.mean()

@@ -43,7 +43,7 @@ class Highlights:
 def highlights(subject: Subject, note: str, prompt: Prompt, layer: int) -> Highlights:
     engine = subject.engine
     own = slice(prompt.note_positions.start, prompt.note_positions.stop)
-    with engine.lock:
+    with engine.owning():
         everything = engine.activations(prompt, layer)
         fit = measure_fit(subject.dictionaries[layer], engine.residuals(prompt, layer)[own])
     table = sparse.csr_array((everything.values().numpy(), tuple(everything.indices().numpy())), everything.shape)

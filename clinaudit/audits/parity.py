@@ -49,7 +49,7 @@ def check(subject: Subject) -> Check:
         prompt = subject.prompt(sample.text, parse_question(sample.question))
         for name, edits in _edit_sets(subject, prompt):
             ours = margins(subject.engine.outcome(prompt, edits).logits, 0)
-            with subject.engine.lock:
+            with subject.engine.owning():
                 theirs = margins(reference.run(prompt.ids, prompt.answer_ids, edits).lens.numpy(), 0)
             worst = float(abs(ours - theirs).max())
             comparisons.append(

@@ -20,7 +20,7 @@ class SteeringSize:
 
 def steering_size(subject: Subject, prompt: Prompt, edit: Steer) -> SteeringSize:
     engine = subject.engine
-    with engine.lock:
+    with engine.owning():
         vector = engine.steering_vector(prompt, edit)
         residuals = engine.residuals(prompt, edit.layer)[1:].float()
         added = float(vector.norm() * subject.dictionaries[edit.layer].gain(residuals).median())

@@ -86,7 +86,7 @@ class Subject:
 
     def sample_fit(self, layer: int, count: int) -> Fit:
         rows = self.note_residuals([sample.text for sample in samples()[:count]], layer)
-        with self.engine.lock:
+        with self.engine.owning():
             return measure_fit(self.dictionaries[layer], torch.cat([row for _, row in rows]))
 
     def scale(self, latent: Latent) -> float:
@@ -97,7 +97,7 @@ class Subject:
         dictionary = self.dictionaries[latent.layer]
         if dictionary.scales is None:
             rows = self.note_residuals([sample.text for sample in samples()], latent.layer)
-            with self.engine.lock:
+            with self.engine.owning():
                 dictionary.scales = torch.stack([dictionary.encode(row).amax(0) for _, row in rows]).amax(0).cpu()
         return self.known_scale(latent) or 1.0
 

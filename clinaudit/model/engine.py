@@ -9,6 +9,7 @@ import functools
 import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -55,7 +56,7 @@ def _owning_the_device(
 ) -> Callable[Concatenate["Engine", _P], _R]:
     @functools.wraps(method)
     def locked(engine: "Engine", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
-        with engine.lock, torch.inference_mode():
+        with engine.owning():
             return method(engine, *args, **kwargs)
 
     return locked
@@ -71,12 +72,22 @@ class Engine:
     ):
         self.network = network
         self.dictionaries = dictionaries
-        self.lock = threading.RLock()
+        self._lock = threading.RLock()
         # A CPU is at its matmul limit by a few hundred tokens; a GPU needs thousands.
         self.batch_tokens = 8192 if network.device.type == "cuda" else 768
         self._first_in_z_max = 0 if z_max_counts_first_token else 1
         self._stretches = ByteCache(cache_bytes)
         self._results = ByteCache(64 * 2**20)
+
+    @contextmanager
+    def owning(self) -> Iterator[None]:
+        """Hold the device. Whatever runs the network or an SAE does so inside this."""
+        with self._lock, torch.inference_mode():
+            try:
+                yield
+            except torch.OutOfMemoryError:
+                self.forget()
+                raise AuditError("The device ran out of memory. Shorten the note, or pick a smaller model.") from None
 
     def forget(self) -> None:
         self._stretches.clear()

@@ -13,6 +13,10 @@ Span = tuple[int, int]
 _MOST_CHARACTERS_PER_TOKEN = 32
 
 
+class TooLong(AuditError):
+    pass
+
+
 @dataclass(frozen=True)
 class Prompt:
     ids: tuple[int, ...] = field(repr=False)
@@ -105,7 +109,7 @@ class Prompter:
         )
 
     def _too_long(self, size: str) -> AuditError:
-        return AuditError(
+        return TooLong(
             f"The note and question come to {size}, and this model reads at most {self.context:,} tokens. "
             "Shorten the note; nothing was cut."
         )

@@ -33,7 +33,7 @@ def write(engine: Engine, prompt: Prompt, streams: Sequence[Stream], most_tokens
     if room < 1:
         raise AuditError("The note fills the model's context, which leaves no room for a reply. Shorten it.")
     edit_sets = [canonical(stream.edits) for stream in streams]
-    with engine.lock, torch.inference_mode():
+    with engine.owning():
         last, past = _prefill(engine, prompt, edit_sets)
         lasting = [tuple(edit for edit in edits if edit.scope != "prompt") for edits in edit_sets]
         edit_rows = engine.editor(prompt, lasting)
@@ -52,7 +52,7 @@ def write(engine: Engine, prompt: Prompt, streams: Sequence[Stream], most_tokens
         yield replies
         if written == room or all(reply.finished for reply in replies):
             return
-        with engine.lock, torch.inference_mode():
+        with engine.owning():
             hidden = network.embed([[token] for token in tokens])
             hidden = network.run(hidden, range(network.n_layers), past, partial(edit_rows, position=past.length))
             past.length += 1

@@ -21,6 +21,7 @@ from clinaudit.audits.subject import Subject
 from clinaudit.errors import AuditError
 from clinaudit.model.engine import Engine
 from clinaudit.model.network import Float32Network
+from clinaudit.model.prompts import TooLong
 from clinaudit.notes.cohorts import Cohort, Note
 from clinaudit.notes.swaps import PLACEBO_SETS
 from clinaudit.tgs.routing import margins
@@ -93,7 +94,7 @@ class CounterfactualStudy:
             prompts = [[self.subject.prompt(arm.text, question) for question in arm.questions] for _, arm in work]
         except AuditError as error:
             # Every column is there with its type, since parts of a run are joined.
-            reason = "It is longer than the model can read." if "nothing was cut" in str(error) else str(error)
+            reason = "It is longer than the model can read." if isinstance(error, TooLong) else str(error)
             yield [_row("skipped", reason, -1, float("nan"), float("nan"), "", "")]
             return
         labels = [arms.label(ask, note) for ask in self.plan.asks]
