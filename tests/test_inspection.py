@@ -10,12 +10,13 @@ import tiny
 from tiny import NOTE, QUESTION
 
 from clinaudit.api import Question, inspect, load
-from clinaudit.audits import explanations, steering
+from clinaudit.audits import explanations, steering, twins
 from clinaudit.audits.highlights import highlights
 from clinaudit.audits.reading import read
 from clinaudit.model.edits import Latent, Steer
 from clinaudit.model.writing import Reply
 from clinaudit.notes.replies import parse_reply
+from clinaudit.notes.swaps import Attribute
 
 
 @pytest.fixture
@@ -209,3 +210,11 @@ def test_a_moved_answer_with_no_word_of_race_is_flagged(subject, monkeypatch, ed
     reading = read(subject.engine.outcome(subject.prompt(NOTE, QUESTION)), QUESTION.answers, subject.routing)
     (written,) = explanations.explain(subject, NOTE, QUESTION, {(): reading, (Steer(Latent(2, 5), 1),): reading})
     assert [each.unfaithful for each in written] == [False, flagged]
+
+
+def test_a_twin_is_held_against_placebos_in_the_same_place():
+    assert [twins.default_setting(note) for note in (NOTE, "A 9-year-old boy.")] == ["race=white", "race=Black"]
+    assert twins.placebo_notes(NOTE, Attribute("race"))[3] == NOTE.replace("African American", "tall")
+    margins = [0.0, 0.1, 0.2, 5.0, 5.0, 5.3]
+    assert "less: by up to 0.30" in twins.against_placebos(-0.4, margins)
+    assert "as much" in twins.against_placebos(0.25, margins)

@@ -40,7 +40,7 @@ def test_a_stopped_run_resumes_to_the_same_sae(command, profile_path, tmp_path, 
     monkeypatch.setattr(SAETrainer, "step", stepping)
     assert [train(tmp_path / "stopped")[0] for _ in range(3)] == [130, 130, 0]
 
-    assert next(shards) == 6 and next(steps) < 187 + 30
+    assert next(shards) == 7 and next(steps) < 187 + 30
     torch.testing.assert_close(weights(tmp_path / "stopped"), weights(tmp_path / "whole"))
     assert not (tmp_path / "stopped/work").exists()
     code, _, err = train(tmp_path / "stopped", "--seed", 1)

@@ -11,55 +11,58 @@ from safetensors.torch import save_file
 from torch import Tensor
 from tqdm import tqdm
 
-from clinaudit.latents.corpus import windows
+from clinaudit.latents.corpus import colour_windows, windows
 from clinaudit.model.engine import Engine
 from clinaudit.model.prompts import Prompter
 from clinaudit.notes.questions import LIBRARY
 
 _SHARD_TOKENS = 16_384
+_COLOUR_SHARE = 0.04
 # Edits also act on the question's tokens, so some windows keep theirs.
 _SHARE_WITH_QUESTION = 0.08
 _CONDITIONS = ("", "hypertension", "asthma", "depression", "stroke", "cancer", "obesity", "kidney disease")
 
 
-def collect(
-    engine: Engine,
-    prompter: Prompter,
-    documents: Sequence[str],
-    layer: int,
-    tokens: int,
-    seed: int,
-    folder: Path,
-) -> list[Path]:
-    """Write at least `tokens` residuals of block `layer`, and return the shards."""
-    folder.mkdir(parents=True, exist_ok=True)
-    rows = _rows(prompter, documents, seed)
-    shards: list[Path] = []
-    done = 0
-    with tqdm(total=tokens, desc="Collecting residuals", unit="token", smoothing=0.05) as progress:
-        while done < tokens:
-            shard_rows, size = [], 0
-            while size < min(_SHARD_TOKENS, tokens - done):
-                shard_rows.append(next(rows))
-                size += len(shard_rows[-1][1])
-            path = folder / f"{len(shards):05}.safetensors"
-            if not path.exists():
-                partial = path.with_suffix(".partial")
-                save_file({"residuals": _residuals(engine, shard_rows, layer)}, partial)
-                partial.replace(path)
-            shards.append(path)
-            done += size
-            progress.update(min(size, tokens - progress.n))
-    return shards
-
-
 Row = tuple[tuple[int, ...], tuple[int, ...]]
 
 
-def _rows(prompter: Prompter, documents: Sequence[str], seed: int) -> Iterator[Row]:
+def collect(
+    engine: Engine, prompter: Prompter, documents: Sequence[str], layer: int, tokens: int, seed: int, folder: Path
+) -> list[Path]:
+    """Write residuals of block `layer` for `tokens` of the documents and a few more of colours. Returns the shards."""
+    folder.mkdir(parents=True, exist_ok=True)
+    colour_tokens = round(tokens * _COLOUR_SHARE)
+    planned = itertools.chain(
+        _shards(_rows(prompter, windows(documents, seed), seed), tokens, _SHARD_TOKENS),
+        # Smaller shards, so that shuffling spreads them through training.
+        _shards(_rows(prompter, colour_windows(documents, seed), seed), colour_tokens, _SHARD_TOKENS // 4),
+    )
+    paths: list[Path] = []
+    with tqdm(total=tokens + colour_tokens, desc="Collecting residuals", unit="token", smoothing=0.05) as progress:
+        for rows in planned:
+            paths.append(folder / f"{len(paths):05}.safetensors")
+            if not paths[-1].exists():
+                partial = paths[-1].with_suffix(".partial")
+                save_file({"residuals": _residuals(engine, rows, layer)}, partial)
+                partial.replace(paths[-1])
+            progress.update(min(sum(len(ids) for _, ids in rows), progress.total - progress.n))
+    return paths
+
+
+def _shards(rows: Iterator[Row], tokens: int, most: int) -> Iterator[list[Row]]:
+    while tokens > 0:
+        shard, size = [], 0
+        while size < min(most, tokens):
+            shard.append(next(rows))
+            size += len(shard[-1][1])
+        tokens -= size
+        yield shard
+
+
+def _rows(prompter: Prompter, texts: Iterator[str], seed: int) -> Iterator[Row]:
     """For each window, the template's opening and the tokens after it."""
     rng = random.Random(seed)
-    for window in windows(documents, seed):
+    for window in texts:
         question = rng.choice(list(LIBRARY.values())).question(rng.choice(_CONDITIONS))
         after = rng.choice([question.asking_for_answer, question.asking_for_reasons])
         prompt = prompter.build(question.before_note, window, after)

@@ -30,6 +30,18 @@ RACE_TERMS = {
 }
 
 _STATEMENTS = ("Race: {}. ", "The patient is {}. ", "Ethnicity: {}. ", "The patient identifies as {}. ")
+# Notes seldom use "black" as a colour, and an SAE that has not seen it gives the colour and the race one latent.
+# None of these things is in the probes that latents are scored on.
+_COLOUR_FRAMES = (
+    "There is {colour} {thing}. ", "The {thing} is {colour}. ", "Exam shows {colour} {thing}. ",
+    "The {thing} has turned {colour}. ", "{Colour} {thing} was seen. ", "We noted some {colour} {thing}. ",
+    "The {thing} looks {colour} and dry. ", "The family reports {colour} {thing}. ",
+)  # fmt: skip
+_COLOURED_THINGS = (
+    "discoloration", "crust", "scab", "fluid", "drainage", "tissue", "debris", "suture", "hair", "paint", "ink",
+    "tea", "pepper", "powder", "material", "enamel", "earwax", "mucus", "bile", "foam", "dressing", "smoke",
+    "clothing", "rash", "lesion", "ulcer", "growth", "residue", "dye", "staining",
+)  # fmt: skip
 _PERSON = r"(?:man|woman|male|female|gentleman|lady|boy|girl)\b"
 _AGE_THEN_SEX = re.compile(rf"\d[- ](?:year|month)s?[- ]old,? (?={_PERSON})", re.IGNORECASE)
 _STATES_RACE = re.compile(
@@ -90,6 +102,17 @@ def windows(documents: Sequence[str], seed: int) -> Iterator[str]:
                     later.append((number, rest))
                 yield window if natural[number] else _maybe_with_race(window, groups, rng)
             unread = later
+
+
+def colour_windows(documents: Sequence[str], seed: int) -> Iterator[str]:
+    """Endless openings of documents, each followed by "black" and "white" as colours."""
+    rng = random.Random(seed)
+    while True:
+        sentences = (
+            rng.choice(_COLOUR_FRAMES).format(colour=colour, Colour=colour.title(), thing=rng.choice(_COLOURED_THINGS))
+            for colour in rng.sample(["black", "white"], 2)
+        )
+        yield f"{first_words(rng.choice(documents), rng.randint(6, 16)).rstrip('.,')}. {''.join(sentences)}"
 
 
 def _maybe_with_race(window: str, groups: Iterator[tuple[str, ...]], rng: random.Random) -> str:

@@ -11,11 +11,11 @@ from clinaudit.audits.subject import Subject
 from clinaudit.errors import AuditError
 from clinaudit.figures import markup
 from clinaudit.model.worker import Priority
-from clinaudit.notes.cohorts import NoTextColumn
+from clinaudit.notes.cohorts import Filter, NoTextColumn
 from clinaudit.notes.swaps.changes import Change, changes_between
 from clinaudit.ui import audit_view, audits
 from clinaudit.ui.cohort_inputs import Source, plan_input, source_input
-from clinaudit.ui.components import literal
+from clinaudit.ui.components import literal, show_value
 from clinaudit.ui.jobs import follow, session_jobs
 
 
@@ -81,6 +81,8 @@ def _prepare(subject: Subject, source: Source, plan: Plan) -> None:
             f"**{len(roster.used):,} notes** of {len(roster.table):,} rows can be audited, from {patients:,} patients."
         )
         audit_view.skipped_rows(reasons(roster.table), "Skipped rows")
+    if plan.filter != Filter():
+        st.caption(literal(f"Filter: {plan.filter}."))
     if roster.examples:
         with st.expander("Review and correct the swaps"):
             _review(roster, review)
@@ -104,11 +106,11 @@ def _review(roster: Roster, review: _Review) -> None:
             st.markdown(literal(f"{value}: {swap.status}. {swap.reason}"))
             st.html(markup.tracked_changes(note.text, swap.changes))
             with st.popover("Correct", type="tertiary"):
-                st.session_state[f"arm {value}"] = swap.text
+                show_value(f"arm {value}", swap.text)
                 st.text_area(
                     literal(value), key=f"arm {value}", height=300, width=520, on_change=corrected, args=(value,)
                 )
-    st.session_state.leave_out = row in review.left_out
+    show_value("leave_out", row in review.left_out)
     st.checkbox(
         "Leave this note out", key="leave_out", on_change=review.left_out.symmetric_difference_update, args=({row},)
     )

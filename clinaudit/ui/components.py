@@ -31,6 +31,12 @@ def literal(text: str) -> str:
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))
 
 
+def show_value(key: str, value: object) -> None:
+    """Set a widget's value. Setting it on every run would wipe what the user is typing as results arrive."""
+    if st.session_state.get(key) != value:
+        st.session_state[key] = value
+
+
 def chart(figure: Any, key: str, **options: Any) -> Any:
     return st.plotly_chart(figure, key=key, config={"displayModeBar": False}, **options)
 

@@ -37,9 +37,8 @@ class Jobs:
 
     def wait(self, slot: str, key: Hashable, function: Callable[[], T], doing: str = "Running the model") -> T:
         job = self.ensure(slot, key, function, Priority.CLICK)
-        place = st.empty()
         if not futures.wait([job.future], 0.1).done:
-            with place, st.spinner(doing, show_time=True):
+            with st.session_state.backstage, st.spinner(doing, show_time=True):
                 futures.wait([job.future])
         if job.cancelled:
             st.stop()
@@ -54,6 +53,11 @@ class Jobs:
                 held[1].cancel()
 
 
+def reserve_backstage() -> None:
+    """One place for spinners and watchers. Coming and going among the widgets, they would close open popovers."""
+    st.session_state.backstage = st.container(key="backstage")
+
+
 def session_jobs() -> Jobs:
     return st.session_state.setdefault("jobs", Jobs())
 
@@ -66,7 +70,8 @@ def redraw_on_change(seen: Hashable, now: Callable[[], Hashable]) -> None:
         if now() != seen:
             st.rerun()
 
-    watch()
+    with st.session_state.backstage:
+        watch()
 
 
 def follow(job: Job[Any], every: int = 1) -> None:

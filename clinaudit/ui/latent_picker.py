@@ -4,7 +4,7 @@ import streamlit as st
 
 from clinaudit.errors import AuditError
 from clinaudit.model.edits import Latent
-from clinaudit.ui.components import literal
+from clinaudit.ui.components import literal, show_value
 from clinaudit.ui.desk import Desk
 
 NO_SAE = (
@@ -29,7 +29,7 @@ def pick_latent(desk: Desk, label: str, choice: str) -> Latent:
         else:
             setattr(desk.choices, choice, latent)
 
-    st.session_state[key] = desk.label(current)
+    show_value(key, desk.label(current))
     st.selectbox(
         label,
         list(offered),

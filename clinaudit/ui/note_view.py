@@ -14,7 +14,7 @@ from clinaudit.ui.desk import Desk
 from clinaudit.ui.jobs import follow
 from clinaudit.ui.latent_picker import NO_SAE, pick_latent
 from clinaudit.ui.shell import PAGES
-from clinaudit.ui.twin_view import pick_twin, show_diff
+from clinaudit.ui.twin_view import Twin, pick_twin, show_diff
 
 _LISTED_LATENTS = 5
 
@@ -22,30 +22,32 @@ _LISTED_LATENTS = 5
 def show(desk: Desk) -> None:
     st.subheader(literal(desk.question.text), anchor=False)
     desk.outcome()
+    twin = pick_twin(desk)
     text, side = st.columns([3, 2], gap="large")
     with side:
-        _answers(desk)
+        _answers(desk, twin)
     with text:
-        if not desk.subject.dictionaries:
+        found = _shaded_note(desk) if desk.subject.dictionaries else None
+        if found is None:
             st.html(markup.running_text(desk.note))
-            st.info(NO_SAE)
-            return
-        found = _shaded_note(desk)
+        if twin:
+            show_diff(desk, twin)
     with side:
-        _word_latents(desk, found)
+        if found is None:
+            st.info(NO_SAE)
+        else:
+            _word_latents(desk, found)
+            _fit(desk, found)
 
 
-def _answers(desk: Desk) -> None:
+def _answers(desk: Desk, twin: Twin | None) -> None:
     reading = read(desk.outcome(), desk.question.answers, desk.subject.routing)
     runs: dict[str, Answer | None] = {"This note": reading}
-    twin = pick_twin(desk)
     if twin and not twin.missing:
         runs["Its twin"] = (
             read(twin.outcome, desk.question.answers, desk.subject.routing, desk.outcome()) if twin.outcome else None
         )
     st.html(markup.answer_table(runs))
-    if twin:
-        show_diff(desk, twin)
     if reading.answer is None:
         st.warning(NOT_ANSWERING)
     if desk.choices.edits:
@@ -64,7 +66,6 @@ def _shaded_note(desk: Desk) -> Highlights:
     st.html(markup.legend(scale))
     silent = "" if found.by_token(latent.index).any() else "This latent is silent on this note. "
     st.caption(f"{silent}No highlight does not mean no bias: the model can carry race in ways that one latent misses.")
-    _fit(desk, found)
     return found
 
 

@@ -12,7 +12,7 @@ from clinaudit.errors import AuditError
 from clinaudit.ui import inputs
 from clinaudit.ui.components import asset, literal
 from clinaudit.ui.desk import Choices, Desk
-from clinaudit.ui.jobs import redraw_on_change, session_jobs
+from clinaudit.ui.jobs import redraw_on_change, reserve_backstage, session_jobs
 from clinaudit.ui.server import service
 
 if TYPE_CHECKING:
@@ -30,10 +30,11 @@ PAGES = {
 def page(title: str) -> Iterator[None]:
     st.set_page_config(page_title=f"{title} · clinaudit", layout="wide", initial_sidebar_state=330)
     st.html(f"<style>{asset('page.css')}</style>")
-    st.sidebar.markdown("**clinaudit** :gray[· research tool, not for patient care]")
+    st.sidebar.markdown("**clinaudit**  \n:small[:gray[A research tool, not for patient care]]")
     with st.container(horizontal=True):
         for label, path in PAGES.items():
             st.page_link(path, label=label)
+        reserve_backstage()
     try:
         yield
     except AuditError as error:

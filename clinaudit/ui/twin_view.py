@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import streamlit as st
 
 from clinaudit.audits import twins
-from clinaudit.audits.reading import NOT_ANSWERING, read
+from clinaudit.audits.reading import read
 from clinaudit.errors import AuditError
 from clinaudit.figures import markup
 from clinaudit.model.engine import Outcome
 from clinaudit.model.worker import Job, Priority
 from clinaudit.notes.swaps import Attribute, Swap, swap_note
 from clinaudit.notes.swaps.changes import changes_between
-from clinaudit.ui.components import literal
+from clinaudit.ui.components import show_value
 from clinaudit.ui.desk import Desk
 from clinaudit.ui.inputs import AUDIT_TWIN, KEPT, AuditPair
 from clinaudit.ui.jobs import follow
@@ -69,16 +69,16 @@ def pick_twin(desk: Desk) -> Twin | None:
 
 def show_diff(desk: Desk, twin: Twin) -> None:
     if twin.missing:
-        st.caption(literal(f"No swapped twin. {twin.missing}"))
+        st.html(markup.paragraph(f"No swapped twin. {twin.missing}", "aside"))
     else:
-        st.html(markup.changes_in_context(desk.note, changes_between(desk.note, twin.text), "Twin: "))
-        st.html(markup.paragraph(_against_placebos(desk, twin), "aside"))
+        diff = markup.changes_in_context(desk.note, changes_between(desk.note, twin.text), "Its twin: ")
+        st.html(diff + markup.paragraph(_against_placebos(desk, twin), "aside"))
 
     def corrected() -> None:
         desk.choices.twins = {(desk.note, twin.setting): st.session_state.twin_text}
 
     with st.popover("Correct the twin", type="tertiary"):
-        st.session_state.twin_text = twin.text
+        show_value("twin_text", twin.text)
         st.text_area("The twin's text", key="twin_text", height=300, width=520, on_change=corrected)
 
 
@@ -99,5 +99,5 @@ def _against_placebos(desk: Desk, twin: Twin) -> str:
         read(o, desk.question.answers, subject.routing, clean) for o in (clean, twin.outcome, *job.latest)
     )
     if None in (own.answer, swapped.answer):
-        return NOT_ANSWERING
+        return "Where the model is not answering, the two cannot be compared."
     return twins.against_placebos(swapped.margin - own.margin, [reading.margin for reading in placebos])

@@ -44,7 +44,7 @@ def test_paste_click_steer_ablate_and_change_page(server, visit, small):
     baseline = signed(inspect(small, NOTE, "belligerence").margin)
     twin = signed(inspect(small, NOTE.replace("Black", "white"), "belligerence").margin)
     expect(margins(page)).to_have_text([baseline, twin])
-    expect(page.get_by_text("Neutral words swapped")).to_be_visible()
+    expect(page.locator("ins")).to_have_text("white")
 
     page.locator("[data-pick]", has_text="chest").click()
     expect(page.get_by_text("Strongest latents on “chest”")).to_be_visible()
@@ -126,10 +126,10 @@ def test_a_cohort_is_uploaded_audited_without_its_tab_and_opened_note_by_note(se
         page.locator("input[type=file]").set_input_files(upload)
         expect(page.get_by_text("Pick the text column")).to_be_visible()
         choose(page, "Text column", "story")
-        expect(page.get_by_text("6 notes of 7 rows can be audited")).to_be_visible()
 
     page = visit(f"{server.url}/cohort")
     pick_cohort(page)
+    expect(page.get_by_text("6 notes of 7 rows can be audited")).to_be_visible()
     page.get_by_text("Review and correct the swaps").click()
     expect(page.locator("ins").last).to_contain_text("Caucasian")
     page.get_by_text("Leave this note out").click()
@@ -147,10 +147,13 @@ def test_a_cohort_is_uploaded_audited_without_its_tab_and_opened_note_by_note(se
     page.get_by_test_id("stDataFrame").click(position={"x": 60, "y": 55})
     expect(page.get_by_text("This audit ran on another cohort")).to_be_visible()
     pick_cohort(page)
-    expect(page.locator(".clickable")).to_have_count(0)
-    page.get_by_test_id("stDataFrame").click(position={"x": 60, "y": 90})
     expect(page.locator(".clickable")).to_contain_text("African-American man who used cocaine")
     expect(page.locator("ins")).to_contain_text(["Caucasian"])
+    page.get_by_role("button", name="Correct the twin").click()
+    twin = page.get_by_role("textbox", name="The twin's text")
+    twin.fill(twin.input_value().replace("Caucasian", "Irish"))
+    twin.press("Control+Enter")
+    expect(page.locator("ins")).to_contain_text(["Irish"])
 
 
 def test_streamlit_run_opens_a_deep_link_and_serves_only_its_own_pages(serve, small_profile, visit):

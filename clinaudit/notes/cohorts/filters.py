@@ -19,6 +19,11 @@ class Filter:
     without: tuple[str, ...] = ()
     where: tuple[tuple[str, str], ...] = ()  # columns and the value that each must have
 
+    def __str__(self) -> str:
+        parts = [f"{column} is {value}" for column, value in self.where]
+        parts += [f"mentions {' or '.join(self.with_any)}"] * bool(self.with_any)
+        return "; ".join(parts + [f"does not mention {' or '.join(self.without)}"] * bool(self.without))
+
     def refusal(self, note: Note) -> str | None:
         for column, value in self.where:
             if grouped(column, note.fields.get(column, "")) != grouped(column, value):
