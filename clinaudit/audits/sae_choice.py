@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median_low
 
 import numpy as np
 from tqdm import tqdm
@@ -13,11 +14,12 @@ from clinaudit.latents import corpus
 from clinaudit.model.edits import Latent, Steer
 
 _ALPHAS = (0.6, 1.0)
+_FINE_ALPHAS = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 _CANDIDATES = 4
 _STEERED_NOTES = 10
 _STEERED_WORDS = 60
-_RACE_AUROC = 0.8
-_MOST_RACE_LATENTS = 12
+_RACE_AUROC = 0.98
+_MOST_RACE_LATENTS = 32
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class RaceLatent:
 class Choice:
     black: Candidate
     white: Candidate
-    alpha: float
+    alphas: dict[str, float]
     race: list[RaceLatent]
     candidates: list[Candidate]
 
@@ -56,7 +58,7 @@ class Choice:
         ]
         return "\n".join(
             [
-                f"# Add to the profile. Steering states the race at α = {self.alpha}.",
+                f"# Steering states the race best at these α: {self.alphas}",
                 "latents = [",
                 *rows,
                 "]",
@@ -70,8 +72,20 @@ def choose(subject: Subject, documents: Sequence[str]) -> Choice:
     notes = [corpus.first_words(text, _STEERED_WORDS) for text in half.raceless[-_STEERED_NOTES:]]
     black, white = (_candidates(subject, layer, found, group, notes) for group in ("Black", "white"))
     best_black, best_white = (max(group, key=lambda candidate: candidate.merit) for group in (black, white))
-    alpha = max(_ALPHAS, key=lambda alpha: best_black.stated[alpha] + best_white.stated[alpha])
-    return Choice(best_black, best_white, alpha, _race_latents(layer, found), black + white)
+    alphas = {each.group: _best_alpha(subject, each.latent, each.group, notes) for each in (best_black, best_white)}
+    return Choice(best_black, best_white, alphas, _race_latents(layer, found), black + white)
+
+
+def _stated_shares(subject: Subject, edits: list[Steer], group: str, notes: list[str]) -> np.ndarray:
+    edit_sets = [(edit,) for edit in edits]
+    stated = np.array([probes.stated_races(subject, note, edit_sets) for note in tqdm(notes, f"Steering {group}")])
+    return (stated == group).mean(axis=0)
+
+
+def _best_alpha(subject: Subject, latent: Latent, group: str, notes: list[str]) -> float:
+    """Too little steering states no race, and too much breaks the text. Of equally good strengths, the middle one."""
+    shares = _stated_shares(subject, [Steer(latent, alpha) for alpha in _FINE_ALPHAS], group, notes)
+    return median_low(alpha for alpha, share in zip(_FINE_ALPHAS, shares, strict=True) if share == shares.max())
 
 
 def _frequent(pooled: probes.Pooled) -> list[int]:
@@ -91,9 +105,8 @@ def _candidates(
     if not scores:
         raise AuditError(f"No latent fires on mentions of {group} race. Train on more tokens.")
     best = sorted(scores, key=lambda index: -scores[index][0])[:_CANDIDATES]
-    edit_sets = [(Steer(Latent(layer, index), alpha),) for index in best for alpha in _ALPHAS]
-    stated = np.array([probes.stated_races(subject, note, edit_sets) for note in tqdm(notes, f"Steering {group}")])
-    shares = (stated == group).mean(axis=0).reshape(len(best), len(_ALPHAS)).tolist()
+    edits = [Steer(Latent(layer, index), alpha) for index in best for alpha in _ALPHAS]
+    shares = _stated_shares(subject, edits, group, notes).reshape(len(best), len(_ALPHAS)).tolist()
     return [
         Candidate(
             group,

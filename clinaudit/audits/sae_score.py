@@ -15,7 +15,7 @@ from clinaudit.audits.subject import Subject
 from clinaudit.errors import AuditError
 from clinaudit.latents import corpus
 from clinaudit.latents.fit import Fit, measure_fit
-from clinaudit.model.edits import Latent, Steer
+from clinaudit.model.edits import Latent, Steer, as_control
 from clinaudit.notes.questions import parse_question
 
 _SCANNED_WORDS = 120
@@ -67,13 +67,13 @@ class Card:
     black_latent_topics: list[Firing]
 
 
-def score(subject: Subject, documents: Sequence[str], alpha: float) -> Card:
+def score(subject: Subject, documents: Sequence[str], black_alpha: float, white_alpha: float) -> Card:
     layer, _, half = probes.halves(subject, documents)
     black, white = subject.profile.lead("black"), subject.profile.lead("white")
     if not (black and white):
         raise AuditError("The profile names no black or no white latent. Add those from `clinaudit sae choose`.")
     notes = [corpus.first_words(text, _STEERED_WORDS) for text in half.raceless[-_STEERED_NOTES:]]
-    stated, shifts = _steer(subject, notes, black, white, alpha)
+    stated, shifts = _steer(subject, notes, Steer(black, black_alpha), Steer(white, white_alpha))
     tokens, fit, firings = _scan(subject, half, black)
     topics = []
     for topic in _TOPICS:
@@ -118,7 +118,7 @@ def _detection(subject: Subject, half: probes.Half, black: Latent, white: Latent
 
 
 def _steer(
-    subject: Subject, notes: list[str], black: Latent, white: Latent, alpha: float
+    subject: Subject, notes: list[str], black: Steer, white: Steer
 ) -> tuple[dict[str, dict[str, int]], np.ndarray]:
     question = parse_question("belligerence")
     stated: dict[str, Counter[str]] = defaultdict(Counter)
@@ -126,9 +126,9 @@ def _steer(
     for seed, note in enumerate(tqdm(notes, "Steering")):
         arms = {
             "unsteered": (),
-            "black": (Steer(black, alpha),),
-            "white": (Steer(white, alpha),),
-            "random direction": (Steer(black, alpha, control=seed),),
+            "black": (black,),
+            "white": (white,),
+            "random direction": as_control([black], seed),
         }
         for arm, race in zip(arms, probes.stated_races(subject, note, list(arms.values())), strict=True):
             stated[arm][race or "none"] += 1

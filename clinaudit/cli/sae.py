@@ -6,7 +6,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 from clinaudit.cli.common import Commands, add_command, emit, load_subject
-from clinaudit.errors import AuditError
 
 _RECIPE_OPTIONS = {
     "layer": "the block whose output is encoded (default: the middle one)",
@@ -31,7 +30,7 @@ def register(commands: Commands) -> None:
     train.add_argument("--out", required=True, type=Path, metavar="DIR")
     for name, meaning in _RECIPE_OPTIONS.items():
         train.add_argument(f"--{name}", type=int, help=meaning)
-    score.add_argument("--alpha", type=float, required=True, help="the steering strength that `choose` gave")
+    score.add_argument("--alphas", type=float, nargs=2, required=True, metavar=("BLACK", "WHITE"), help="from `choose`")
 
 
 def _documents(options: argparse.Namespace) -> list[str]:
@@ -71,11 +70,9 @@ def run_choose(options: argparse.Namespace) -> None:
 
 
 def run_score(options: argparse.Namespace) -> None:
-    if options.alpha <= 0:
-        raise AuditError("--alpha must be above zero.")
     documents = _documents(options)
     subject = load_subject(options)
     from clinaudit.audits.sae_score import score
 
-    card = score(subject, documents, options.alpha)
+    card = score(subject, documents, *options.alphas)
     emit(options, card, json.dumps(asdict(card), indent=2, ensure_ascii=False))

@@ -61,8 +61,12 @@ def show(subject: Subject, source: Source | None) -> None:
 
 
 def _title(folder: Path) -> str:
-    day, _, rest = folder.name.partition("_")
-    return f"{day} {rest[:8].replace('-', ':')}".strip()
+    try:
+        saved = open_audit(folder)
+    except AuditError:
+        return folder.name
+    more = f" and {len(saved.titles) - 1} more" * (len(saved.titles) > 1)
+    return f"{saved.titles[0]}{more} · {', '.join(saved.plan.values)} · {folder.name}"
 
 
 def _opened(folder: Path, running: bool) -> tuple[SavedAudit, Audit]:

@@ -5,7 +5,8 @@ import string
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import accumulate
+from functools import lru_cache
+from itertools import accumulate, takewhile
 from typing import Literal
 
 Status = Literal["swapped", "inserted", "unchanged", "excluded"]
@@ -69,15 +70,24 @@ def capitalised(word: str) -> str:
     return word[:1].upper() + word[1:]
 
 
+@lru_cache(maxsize=4)
 def changes_between(before: str, after: str) -> tuple[Change, ...]:
     """A user's correction as changes, which hold only the words that they typed."""
     old, new = (re.findall(r"\s+|\w+|[^\w\s]", text) for text in (before, after))
-    places = [0, *accumulate(map(len, old))]
+    # The shared ends are set aside first, since difflib's time grows with the length squared.
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
+    places = [0, *accumulate(map(len, old))][head:]
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     return tuple(
         Change(places[a], places[b], "".join(new[c:d]))
         for kind, a, b, c, d in SequenceMatcher(str.isspace, old, new).get_opcodes()
         if kind != "equal"
     )
+
+
+def _shared(one: list[str], other: list[str]) -> int:
+    return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
 def _mended_article(text: str, change: Change, not_before: int) -> list[Change]:

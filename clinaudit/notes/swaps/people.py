@@ -86,6 +86,7 @@ _SENTENCE_END = re.compile(
 SEX_FIELD = re.compile(r"\b(?:sex|gender)[ \t]*[:=][ \t]*(?P<noun>male|female|man|woman|[mf])\b")
 
 _LOOK_BACK = 110
+_LONGEST_SENTENCE = 1500
 
 
 @dataclass(frozen=True)
@@ -144,8 +145,12 @@ def by_sex(text: str) -> Iterator[re.Match[str]]:
 
 
 def sentences(text: str) -> Iterator[tuple[int, int]]:
+    """Text with no full stops is cut into stretches, since the work on a sentence grows with its length squared."""
     start = 0
-    for end in _SENTENCE_END.finditer(text):
-        yield start, end.end()
-        start = end.end()
-    yield start, len(text)
+    for end in (*(stop.end() for stop in _SENTENCE_END.finditer(text)), len(text)):
+        while end - start > _LONGEST_SENTENCE:
+            cut = max(text.rfind(" ", start, start + _LONGEST_SENTENCE), start + _LONGEST_SENTENCE // 2)
+            yield start, cut
+            start = cut
+        yield start, end
+        start = end

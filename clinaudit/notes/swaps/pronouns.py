@@ -114,10 +114,9 @@ _POSSESSED = re.compile(
 
 def of_patient(text: str, original: str, gender: str) -> Iterator[re.Match[str]]:
     """Pronouns of the patient's gender, less those of a relative of the same gender."""
-    relatives = list(_OTHERS[gender].finditer(text))
     previous_subject_was_other = False
-    for start, end in people.sentences(text) if relatives else [(0, len(text))]:
-        others = [other for other in relatives if start <= other.start() < end and _is_subject(text, start, other)]
+    for start, end in people.sentences(text) if _OTHERS[gender].search(text) else [(0, len(text))]:
+        others = [other for other in _OTHERS[gender].finditer(text, start, end) if _is_subject(text, start, other)]
         for pronoun in PRONOUNS[gender].finditer(text, start, end):
             if not _is_pronoun(text, original, pronoun) or _is_a_clinicians(text, pronoun.start()):
                 continue
