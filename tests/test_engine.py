@@ -230,12 +230,20 @@ def test_only_the_work_that_changed_is_done(subject):
     assert max(work(prompt, Ablate(latent))[1]) < len(prompt.ids) - tiny.WINDOW
 
 
+def test_an_sae_on_the_top_block_is_edited_like_any_other():
+    subject = tiny.subject(layers=4)
+    prompt = subject.prompt(NOTE, QUESTION)
+    edits = [Steer(Latent(3, 9), 1), Ablate(Latent(3, int(subject.engine.activations(prompt, 3).indices()[1, -1])))]
+    theirs = reference_for(subject).run(prompt.ids, prompt.answer_ids, edits)
+    assert_allclose(subject.engine.outcome(prompt, edits).logits, theirs.lens, **CLOSE)
+
+
 def test_the_cache_is_bounded_and_eviction_changes_no_result(subject):
     small = Engine(subject.engine.network, subject.dictionaries, cache_bytes=100_000)
     for day in [*range(6), 0]:
         prompt, edits = subject.prompt(f"{NOTE} Day {day}.", QUESTION), [Steer(BLACK, day + 1)]
         assert_array_equal(small.outcome(prompt, edits).logits, subject.engine.outcome(prompt, edits).logits)
-    assert small._stretches.size <= 100_000 < subject.engine._stretches.size
+    assert small._notes.size <= 100_000 < subject.engine._notes.size
 
 
 @pytest.mark.parametrize("latent", [Latent(1, 0), Latent(2, tiny.WIDTH), Latent(2, -1)])

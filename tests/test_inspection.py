@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 import pytest
 import tiny
+from sklearn.metrics import r2_score
 from tiny import NOTE, QUESTION
 
 from clinaudit.api import Question, inspect, load
@@ -142,6 +143,15 @@ def test_the_first_token_sets_no_score_rank_or_scale(subject):
     assert ["Pt stable."[word.start : word.end] for word in found.words] == ["Pt", "stable", "."]
     shown = [found.activations.max(), found.strongest(0, 1)[0][1], subject.scale(loudest)]
     assert max(shown) < float(on_first.max()) / 10
+
+
+@pytest.mark.parametrize("normalisation", ["none", "layer_norm"])
+def test_the_fit_is_that_of_saelenss_own_reconstruction(normalisation):
+    subject = tiny.subject(sae_settings={"normalize_activations": normalisation})
+    prompt = subject.prompt(NOTE, QUESTION)
+    own = subject.engine.residuals(prompt, 2)[prompt.note_positions]
+    expected = r2_score(own, subject.dictionaries[2].sae(own), multioutput="variance_weighted")
+    assert inspect(subject, NOTE, QUESTION).fit.explained_variance == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_latents_scale_is_not_moved_by_the_users_note(subject):

@@ -42,12 +42,12 @@ class Highlights:
 
 def highlights(subject: Subject, note: str, prompt: Prompt, layer: int) -> Highlights:
     engine = subject.engine
-    own = slice(prompt.note_positions.start, prompt.note_positions.stop)
+    first, count = prompt.note_positions.start, len(prompt.note_positions)
     with engine.owning():
-        everything = engine.activations(prompt, layer)
-        fit = measure_fit(subject.dictionaries[layer], engine.residuals(prompt, layer)[own])
-    table = sparse.csr_array((everything.values().numpy(), tuple(everything.indices().numpy())), everything.shape)
-    return Highlights(layer, words(note, prompt.spans), table[own], fit)
+        own = engine.activations(prompt, layer).narrow_copy(0, first, count).coalesce()
+        fit = measure_fit(subject.dictionaries[layer], engine.residuals(prompt, layer)[first : first + count], own)
+    table = sparse.csr_array((own.values().numpy(), tuple(own.indices().numpy())), own.shape)
+    return Highlights(layer, words(note, prompt.spans), table, fit)
 
 
 def words(note: str, spans: tuple[Span, ...]) -> tuple[Word, ...]:

@@ -38,6 +38,10 @@ class SaeDictionary:
     def width(self) -> int:
         return self.sae.cfg.d_sae
 
+    @property
+    def normalises_tokens(self) -> bool:
+        return self.sae.cfg.normalize_activations in ("layer_norm", "constant_norm_rescale")
+
     def encode(self, residuals: Residuals) -> Float[Tensor, "pos latent"]:
         return self.sae.encode(residuals.float())
 

@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 
 import torch
+from jaxtyping import Float
+from torch import Tensor
 
-from clinaudit.model.editing import Dictionary, Residuals
+from clinaudit.latents.dictionary import SaeDictionary
+from clinaudit.model.editing import Residuals
 
 POOR_FIT = 0.5
+_TOKENS = 1024
 
 
 @dataclass(frozen=True)
@@ -21,12 +25,19 @@ class Fit:
 
 
 @torch.inference_mode()
-def measure_fit(dictionary: Dictionary, residuals: Residuals) -> Fit:
+def measure_fit(
+    dictionary: SaeDictionary, residuals: Residuals, activations: Float[Tensor, "pos latent"] | None = None
+) -> Fit:
+    """Give the residuals' sparse `activations` where they are known, which spares encoding them again."""
     mean = residuals.float().mean(0)
     error = variance = active = 0.0
-    for piece in residuals.split(1024):
-        activations = dictionary.encode(piece)
-        active += float((activations > 0).sum())
-        error += float((dictionary.decode(activations) - piece).square().sum())
+    for first in range(0, len(residuals), _TOKENS):
+        piece = residuals[first : first + _TOKENS]
+        if activations is None or dictionary.normalises_tokens:
+            z = dictionary.encode(piece)
+        else:
+            z = activations.narrow_copy(0, first, len(piece)).to_dense().to(piece.device)
+        active += float((z > 0).sum())
+        error += float((dictionary.decode(z) - piece).square().sum())
         variance += float((piece - mean).square().sum())
     return Fit(1 - error / variance if variance else None, active / len(residuals))

@@ -40,15 +40,15 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _Note:
     residuals: dict[int, Residuals]  # at the SAEs' layers
-    last: Float[Tensor, "layer d_model"]
     keys_values: dict[int, KeysValues]
 
-    @property
-    def size(self) -> int:
-        tensors = [self.last, *self.residuals.values(), *itertools.chain(*self.keys_values.values())]
-        return sum(tensor.nbytes for tensor in tensors)
+
+@dataclass(frozen=True)
+class _Question:
+    residuals: dict[int, Residuals]
+    last: Float[Tensor, "layer d_model"]
 
 
 def _owning_the_device(
@@ -76,7 +76,7 @@ class Engine:
         # A CPU is at its matmul limit by a few hundred tokens; a GPU needs thousands.
         self.batch_tokens = 8192 if network.device.type == "cuda" else 768
         self._first_in_z_max = 0 if z_max_counts_first_token else 1
-        self._stretches = ByteCache(cache_bytes)
+        self._notes = ByteCache(cache_bytes)
         self._results = ByteCache(64 * 2**20)
 
     @contextmanager
@@ -90,7 +90,7 @@ class Engine:
                 raise AuditError("The device ran out of memory. Shorten the note, or pick a smaller model.") from None
 
     def forget(self) -> None:
-        self._stretches.clear()
+        self._notes.clear()
         self._results.clear()
 
     def check(self, latent: Latent) -> None:
@@ -120,10 +120,9 @@ class Engine:
         """
         outcomes = []
         for ids, about_one_note in itertools.groupby(prompts, key=lambda prompt: prompt.through_note):
-            note = Past(keep=True)
-            self._run([ids], note)
+            note = self._run_note(ids)
             for batch in self._batches(list(about_one_note), lambda prompt: len(prompt.after_note)):
-                questions = self._run([prompt.after_note for prompt in batch], Past(len(ids), note.layers))
+                questions = self._run_questions(note, batch)
                 outcomes += [self._read(p, q.last) for p, q in zip(batch, questions, strict=True)]
         return outcomes
 
@@ -245,36 +244,51 @@ class Engine:
         self.network.run(after_block(layer, hidden), range(layer + 1, self.network.n_layers), past, after_block)
         return lasts, past
 
-    def _note(self, prompt: Prompt) -> _Stretch:
+    def _note(self, prompt: Prompt) -> _Note:
         ids = prompt.through_note
-        if (stretch := self._stretches.get(ids)) is None:
-            self._stretches.make_room(len(ids) * self.network.cache_bytes_per_token)
-            past = Past(keep=True)
-            (run,) = self._run([ids], past)
-            stretch = _Stretch(run.residuals, run.last, past.layers)
-            self._stretches.put(ids, stretch, stretch.size)
-        return stretch
+        if (note := self._notes.get(ids)) is None:
+            size = len(ids) * self.network.cache_bytes_per_token
+            self._notes.make_room(size)
+            note = self._run_note(ids)
+            self._notes.put(ids, note, size + sum(each.nbytes for each in note.residuals.values()))
+        return note
 
-    def _question(self, prompt: Prompt) -> _Stretch:
+    def _question(self, prompt: Prompt) -> _Question:
         key = ("question", prompt.through_note, prompt.after_note)
-        if (stretch := self._results.get(key)) is None:
-            (stretch,) = self._run([prompt.after_note], Past(len(prompt.through_note), self._note(prompt).keys_values))
-            self._results.put(key, stretch, stretch.size)
-        return stretch
+        if (question := self._results.get(key)) is None:
+            (question,) = self._run_questions(self._note(prompt), [prompt])
+            self._results.put(key, question, sum(t.nbytes for t in (question.last, *question.residuals.values())))
+        return question
 
-    def _run(self, rows: Sequence[Ids], past: Past) -> list[_Stretch]:
+    def _run_note(self, ids: Ids) -> _Note:
+        kept, past, top = {}, Past(keep=True), self.network.n_layers - 1
+
+        def record(layer: int, hidden: Hidden) -> Hidden:
+            if layer in self.dictionaries:
+                kept[layer] = hidden[0]
+            return hidden
+
+        # Unless an SAE reads it, the top block's output matters only at the prompt's last position.
+        hidden = self.network.run(self.network.embed([ids]), range(top + (top in self.dictionaries)), past, record)
+        if top not in past.layers:
+            past.layers[top] = self.network.keys_values(hidden, top)
+        return _Note(kept, past.layers)
+
+    def _run_questions(self, note: _Note, prompts: Sequence[Prompt]) -> list[_Question]:
         kept, lasts = {}, []
-        ends = [len(ids) - 1 for ids in rows]
+        ends = [len(prompt.after_note) - 1 for prompt in prompts]
 
         def record(layer: int, hidden: Hidden) -> Hidden:
             if layer in self.dictionaries:
                 kept[layer] = hidden
-            lasts.append(hidden[list(range(len(rows))), ends])
+            lasts.append(hidden[list(range(len(prompts))), ends])
             return hidden
 
-        self.network.run(self.network.embed(rows), range(self.network.n_layers), past, record)
+        hidden = self.network.embed([prompt.after_note for prompt in prompts])
+        past = Past(len(prompts[0].through_note), note.keys_values)
+        self.network.run(hidden, range(self.network.n_layers), past, record)
         return [
-            _Stretch({layer: hidden[row, : end + 1] for layer, hidden in kept.items()}, last, {})
+            _Question({layer: hidden[row, : end + 1] for layer, hidden in kept.items()}, last)
             for row, (end, last) in enumerate(zip(ends, torch.stack(lasts, dim=1), strict=True))
         ]
 

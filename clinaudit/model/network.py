@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -42,6 +43,17 @@ class Past:
         if self._keep:
             self.layers[layer] = (keys, values)
         return keys, values
+
+
+class _KeysAlone(Past):
+    """Stops a block as soon as it has offered its keys and values, which is a fifth of its work."""
+
+    class Offered(Exception):
+        pass
+
+    def update(self, keys: Tensor, values: Tensor, layer: int, *_: Any) -> KeysValues:
+        self.layers[layer] = (keys, values)
+        raise self.Offered
 
 
 class Network:
@@ -94,6 +106,13 @@ class Network:
             )
             hidden = after_block(layer, hidden)
         return hidden
+
+    def keys_values(self, hidden: Hidden, layer: int) -> KeysValues:
+        """One block's keys and values for the opening positions, where nothing needs its output."""
+        past = _KeysAlone()
+        with suppress(past.Offered):
+            self.run(hidden, range(layer, layer + 1), past)
+        return past.layers[layer]
 
     def lens(
         self, residuals: Float[Tensor, "row d_model"], tokens: Int[Tensor, " token"]
