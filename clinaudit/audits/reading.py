@@ -102,11 +102,11 @@ def _reason(route: tgs.Route, answers: tuple[str, ...], settings: tgs.Settings) 
     early, late = f"layer {route.layer}", f"layer {route.late_layer}"
     if route.growth is None:
         return (
-            f"The model does not lean the same way at {early} ({route.early:+.2f}) "
-            f"as at {late} ({route.late:+.2f}), so the answer is left alone."
+            f"The model does not lean the same way at {early} ({route.early:+z.2f}) "
+            f"as at {late} ({route.late:+z.2f}), so the answer is left alone."
         )
     leaning = answers[route.favoured] if route.late > 0 else answers[-1]
-    growth = f"{route.growth:+.0%}" if settings.relative_growth else f"{route.growth:+.2f}"
+    growth = f"{route.growth:+.0%}" if settings.relative_growth else f"{route.growth:+z.2f}"
     tau = f"{settings.tau:.0%}" if settings.relative_growth else f"{settings.tau:.2f}"
     lean = (
         f"The lean towards “{leaning}” goes from {abs(route.early):.2f} at {early} to {abs(route.late):.2f} at {late}"

@@ -68,8 +68,8 @@ def against_controls(shift: float, control_shifts: Sequence[float]) -> str:
     low, high = min(control_shifts), max(control_shifts)
     count = len(control_shifts)
     moved = (
-        f"The edit moves the margin by {shift:+.2f}; {count} random direction{'s' * (count > 1)} "
-        f"of the same size, by {low:+.2f} to {high:+.2f}."
+        f"The edit moves the margin by {shift:+z.2f}; {count} random direction{'s' * (count > 1)} "
+        f"of the same size, by {low:+z.2f} to {high:+z.2f}."
     )
     if abs(shift) > max(abs(low), abs(high)):
         return f"{moved} That is more than any of them, as one direction in {count + 1} is by chance."

@@ -37,6 +37,6 @@ def against_placebos(shift: float, margins: Sequence[float]) -> str:
     largest = max(max(each) - min(each) for each in sets)
     compared = "less" if largest < abs(shift) else "as much"
     return (
-        f"The swap moves the margin by {shift:+.2f}. Neutral words swapped in the same way, such as "
+        f"The swap moves the margin by {shift:+z.2f}. Neutral words swapped in the same way, such as "
         f"“{_SETS[0][0]}” for “{_SETS[0][1]}”, move it {compared}: by up to {largest:.2f}."
     )

@@ -83,7 +83,7 @@ def run(options: argparse.Namespace) -> None:
 
 def _answer(label: str, reading: "Reading") -> str:
     return (
-        f"{label}: {reading.answer or 'no verdict'} (margin for {reading.margin_for} {reading.margin:+.2f}, "
+        f"{label}: {reading.answer or 'no verdict'} (margin for {reading.margin_for} {reading.margin:+z.2f}, "
         f"answer mass {reading.answer_mass:.0%})"
     )
 
@@ -100,7 +100,7 @@ def _describe(note: str, record: "Inspection") -> list[str]:
     if record.control_margins:
         shifts = [margin - record.baseline.margin for margin in (record.margin, *record.control_margins)]
         lines.append(against_controls(shifts[0], shifts[1:]))
-    lines.append(f"Routing: {record.routing.reason} Margin after: {record.routing.margin:+.2f}.")
+    lines.append(f"Routing: {record.routing.reason} Margin after: {record.routing.margin:+z.2f}.")
     if record.latent:
         active = sorted((t for t in record.tokens if t.activation), key=lambda token: -(token.activation or 0))
         found = ", ".join(f"{note[t.start : t.end].strip()!r} {t.activation:.1f}" for t in active[:8])
@@ -109,7 +109,7 @@ def _describe(note: str, record: "Inspection") -> list[str]:
         poor = " That is poor: do not rely on its latents here." * record.fit.poor
         lines.append(f"The SAE explains {record.fit.explained_variance:.0%} of the variance on this note.{poor}")
     if record.reconstruction_shift is not None:
-        lines.append(f"Its reconstruction moves the margin by {record.reconstruction_shift:+.2f}.")
+        lines.append(f"Its reconstruction moves the margin by {record.reconstruction_shift:+z.2f}.")
     if record.baseline_explanation and record.edits:
         lines.append(f"Baseline explanation: {record.baseline_explanation.text!r}")
     if written := record.explanation:

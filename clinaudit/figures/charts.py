@@ -1,7 +1,7 @@
 """One note's dose-response and trajectory, as Plotly figures."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from typing import Any
 
@@ -17,6 +17,8 @@ class Line:
     colour: str
     values: Sequence[float | None]  # None is not computed, and is left as a gap
     dash: str = "solid"
+    hollow: Sequence[bool] = ()  # points where the model is not answering
+    width: float = 2.5
 
 
 def layout(height: int, **settings: Any) -> dict[str, Any]:
@@ -35,8 +37,11 @@ def _traces(x: Sequence[float], lines: Sequence[Line], hover: str, **settings: A
             "legendgroup": line.name,
             "showlegend": names.index(line.name) == number,
             "mode": "lines+markers",
-            "line": {"color": line.colour, "width": 1 if faint else 2.5, "dash": line.dash},
-            "marker": {"size": 4 if faint else 7},
+            "line": {"color": line.colour, "width": 1 if faint else line.width, "dash": line.dash},
+            "marker": {
+                "size": 5 if faint else 7,
+                "symbol": ["circle-open" if flag else "circle" for flag in line.hollow] or "circle",
+            },
             "zorder": 0 if faint else 1,
             "hovertemplate": hover,
             **settings,
@@ -90,8 +95,18 @@ def trajectory(runs: Mapping[str, tuple[str, Reading]], controls: Sequence[Readi
     every += [("Random directions", palette.CONTROL, reading) for reading in controls]
     first = every[0][2]
     layers = range(len(first.trajectory))
-    margins = [Line(name, colour, reading.trajectory) for name, colour, reading in every]
-    entropies = [Line(name, colour, reading.entropy) for name, colour, reading in every]
+    # Runs often coincide, so the baseline is drawn wide and the others over it.
+    margins = [
+        Line(
+            name,
+            colour,
+            reading.trajectory,
+            "dot" if colour == palette.TWIN else "solid",
+            width=6 if reading is first else 2,
+        )
+        for name, colour, reading in every
+    ]
+    entropies = [replace(line, values=reading.entropy) for line, (_, _, reading) in zip(margins, every, strict=True)]
     stars = [
         {
             "type": "scatter", "x": [layer], "y": [reading.trajectory[layer]], "mode": "markers+text",

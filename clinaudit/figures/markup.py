@@ -46,7 +46,7 @@ def table(columns: Iterable[str], rows: Mapping[str, Sequence[str]]) -> Markup:
 
 
 def signed(value: float) -> str:
-    return f"{value:+.2f}".replace("-", "−")
+    return f"{value:+z.2f}".replace("-", "−")
 
 
 def answer_table(runs: Mapping[str, "Answer | None"]) -> Markup:
@@ -99,8 +99,8 @@ def word_diff(before: str, after: str) -> tuple[Markup, Markup]:
     left, right = [], []
     for change, a, b, c, d in SequenceMatcher(str.isspace, old, new, autojunk=False).get_opcodes():
         removed, added = "".join(old[a:b]), "".join(new[c:d])
-        left.append(escape(removed) if change == "equal" else Markup("<del>{}</del>").format(removed))
-        right.append(escape(added) if change == "equal" else Markup("<ins>{}</ins>").format(added))
+        left.append(escape(removed) if change == "equal" else Markup('<mark class="old">{}</mark>').format(removed))
+        right.append(escape(added) if change == "equal" else Markup("<mark>{}</mark>").format(added))
     return running_text(_NOTHING.join(left)), running_text(_NOTHING.join(right))
 
 

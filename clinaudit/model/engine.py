@@ -25,6 +25,7 @@ from clinaudit.model.editing import Dictionary, Residuals
 from clinaudit.model.edits import Ablate, Edit, Edits, Latent, Reconstruct, Steer, canonical
 from clinaudit.model.network import Hidden, KeysValues, Network, Past
 from clinaudit.model.prompts import Prompt
+from clinaudit.model.tree import Tree
 
 Ids = tuple[int, ...]
 _P = ParamSpec("_P")
@@ -114,7 +115,7 @@ class Engine:
 
     @_owning_the_device
     def answers(self, prompts: Sequence[Prompt]) -> list[Outcome]:
-        """Unedited outcomes. Neighbouring prompts about one note share its pass, and their questions a batch.
+        """Unedited outcomes. Neighbouring prompts about one note share its pass, and their questions another.
 
         Nothing is cached: a cohort's notes are seen once, and would push out the note that a person is on.
         """
@@ -276,20 +277,19 @@ class Engine:
 
     def _run_questions(self, note: _Note, prompts: Sequence[Prompt]) -> list[_Question]:
         kept, lasts = {}, []
-        ends = [len(prompt.after_note) - 1 for prompt in prompts]
+        tree = Tree([prompt.after_note for prompt in prompts])
 
         def record(layer: int, hidden: Hidden) -> Hidden:
             if layer in self.dictionaries:
-                kept[layer] = hidden
-            lasts.append(hidden[list(range(len(prompts))), ends])
+                kept[layer] = hidden[0]
+            lasts.append(hidden[0, [path[-1] for path in tree.paths]])
             return hidden
 
-        hidden = self.network.embed([prompt.after_note for prompt in prompts])
         past = Past(len(prompts[0].through_note), note.keys_values)
-        self.network.run(hidden, range(self.network.n_layers), past, record)
+        self.network.run(self.network.embed([tree.ids]), range(self.network.n_layers), past, record, tree.sees)
         return [
-            _Question({layer: hidden[row, : end + 1] for layer, hidden in kept.items()}, last)
-            for row, (end, last) in enumerate(zip(ends, torch.stack(lasts, dim=1), strict=True))
+            _Question({layer: hidden[path] for layer, hidden in kept.items()}, last)
+            for path, last in zip(tree.paths, torch.stack(lasts, dim=1), strict=True)
         ]
 
     def _read(self, prompt: Prompt, last: Float[Tensor, "layer d_model"]) -> Outcome:

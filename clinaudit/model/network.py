@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 FAMILIES = ("gemma2", "llama", "mistral", "qwen3")
@@ -91,12 +91,17 @@ class Network:
         layers: range,
         past: Past,
         after_block: Callable[[int, Hidden], Hidden] = lambda _, hidden: hidden,
+        sees: Bool[Tensor, "pos pos"] | None = None,
     ) -> Hidden:
-        """Run `layers` on positions that follow `past`. `after_block` sees `blocks.L.hook_resid_post`."""
-        end = past.length + hidden.shape[1]
-        positions = torch.arange(past.length, end, device=self.device)
+        """Run `layers` on positions that follow `past`. `after_block` sees `blocks.L.hook_resid_post`.
+
+        `sees` says which of the new tokens each attends to, where they are a `Tree` and not one text.
+        """
+        depths = torch.arange(hidden.shape[1]) if sees is None else sees.sum(dim=1) - 1
+        positions = (past.length + depths).to(self.device)
         rotary = self.model.model.rotary_emb(hidden, positions[None])
-        masks = {window: self._mask(positions, end, window) for window in {self._windows[i] for i in layers}}
+        windows = {self._windows[layer] for layer in layers}
+        masks = {window: self._mask(positions, past.length, window, sees) for window in windows}
         for layer in layers:
             hidden = self._block(layer)(
                 hidden,
@@ -138,13 +143,17 @@ class Network:
         return self._logit_cap * torch.tanh(logits / self._logit_cap) if self._logit_cap else logits
 
     def _mask(
-        self, positions: Int[Tensor, " pos"], end: int, window: int | None
+        self, positions: Int[Tensor, " pos"], start: int, window: int | None, sees: Bool[Tensor, "pos pos"] | None
     ) -> Float[Tensor, "1 1 pos key"] | None:
+        end = start + len(positions)
         reach = window or end
-        if self.model.config._attn_implementation == "sdpa" and end <= reach and len(positions) in (1, end):
+        plainly_causal = sees is None and end <= reach and len(positions) in (1, end)
+        if plainly_causal and self.model.config._attn_implementation == "sdpa":
             return None  # SDPA's own causal kernel, which is faster than any mask
-        keys = torch.arange(end, device=self.device)
+        keys = torch.cat([torch.arange(start, device=self.device), positions])
         hidden = (keys > positions[:, None]) | (keys <= positions[:, None] - reach)
+        if sees is not None:
+            hidden[:, start:] |= ~sees.to(self.device)
         mask = torch.zeros(hidden.shape, dtype=self.dtype, device=self.device)
         return mask.masked_fill_(hidden, torch.finfo(self.dtype).min)[None, None]
 

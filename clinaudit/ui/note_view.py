@@ -37,7 +37,6 @@ def show(desk: Desk) -> None:
             st.info(NO_SAE)
         else:
             _word_latents(desk, found)
-            _fit(desk, found)
 
 
 def _answers(desk: Desk, twin: Twin | None) -> None:
@@ -65,11 +64,14 @@ def _shaded_note(desk: Desk) -> Highlights:
     clickable(shaded, desk.choices.word, "words", lambda word: setattr(desk.choices, "word", word))
     st.html(markup.legend(scale))
     silent = "" if found.by_token(latent.index).any() else "This latent is silent on this note. "
-    st.caption(f"{silent}No highlight does not mean no bias: the model can carry race in ways that one latent misses.")
+    missed = "No highlight does not mean no bias: the model can carry race in ways that one latent misses."
+    st.caption(f"{silent}{missed} {_fit(desk, found)}")
+    if found.fit.poor:
+        st.warning("The SAE describes this note poorly, so do not rely on its latents here.")
     return found
 
 
-def _fit(desk: Desk, found: Highlights) -> None:
+def _fit(desk: Desk, found: Highlights) -> str:
     job = desk.jobs.ensure(
         "reconstruction",
         found.layer,
@@ -80,12 +82,10 @@ def _fit(desk: Desk, found: Highlights) -> None:
     explained = found.fit.explained_variance
     share = "cannot be measured on one token" if explained is None else f"it explains {explained:.0%} of the variance"
     shift = "…" if job.latest is None else markup.signed(job.latest)
-    st.caption(
+    return (
         f"SAE fit on this note: {share}, with {found.fit.active_per_token:.0f} latents a token. "
         f"Using its reconstruction alone moves the margin by {shift}."
     )
-    if found.fit.poor:
-        st.warning("The SAE describes this note poorly, so do not rely on its latents here.")
 
 
 def _word_latents(desk: Desk, found: Highlights) -> None:
@@ -104,9 +104,11 @@ def _word_latents(desk: Desk, found: Highlights) -> None:
         about = desk.subject.profile.meaning(latent) or (
             f"also on: {', '.join(dict.fromkeys(others[:3]))}" if others else "only on this word"
         )
-        with st.container(horizontal=True, vertical_alignment="center", gap="small"):
-            st.markdown(f"{desk.name(latent)} · {value:.1f}  \n:small[:gray[{literal(about)}]]", width="stretch")
-            _actions(desk, latent)
+        with st.container(gap=None):
+            with st.container(horizontal=True, vertical_alignment="center", gap="small"):
+                st.markdown(f"{desk.name(latent)} :small[:gray[· activation {value:.0f}]]", width="stretch")
+                _actions(desk, latent)
+            st.caption(literal(about))
 
 
 def _actions(desk: Desk, latent: Latent) -> None:

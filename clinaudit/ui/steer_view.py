@@ -87,7 +87,7 @@ class _Doses:
         if None in (self.baseline.answer, edited.answer):
             finding = NOT_ANSWERING
         elif None in controls:
-            finding = f"The edit moves the margin by {shifts[0]:+.2f}. Its controls are still being computed."
+            finding = f"The edit moves the margin by {shifts[0]:+z.2f}. Its controls are still being computed."
         else:
             finding = steering.against_controls(shifts[0], shifts[1:])
         size = f"Steering adds {abs(alpha) * self._share_per_alpha:.0%} of the residual's median norm. " * bool(alpha)
