@@ -1,6 +1,6 @@
 """The Cohort page's sidebar: the notes, the questions and the comparison."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,32 +70,29 @@ def source_input() -> Source | None:
     if where == _BUNDLED:
         st.caption("Short model-written notes. They show how an audit works; they are not real patients.")
         return Source(open_cohort(SYNTHETIC), where)
+    files, path = [], None
     if where == _UPLOAD:
         files = _kept_upload("CSV, Excel, JSON, Parquet, text or zip", "upload", accept_multiple_files=True)
-    else:
-        path = (st.text_input("A file or folder on this machine", key="path", **KEPT) or "").strip().strip("\"'")
+    elif typed := (st.text_input("A file or folder on this machine", key="path", **KEPT) or "").strip(" \"'"):
+        path = Path(typed).expanduser()
     columns = st.session_state.get("columns", [])
     with st.container(horizontal=True):
         text, patient = (
             st.selectbox(label, columns, index=None, placeholder="Recognised", accept_new_options=True, key=key, **KEPT)
             for label, key in (("Text column", "text_column"), ("Patient column", "patient_column"))
         )
-    if where == _UPLOAD:
-        key = (tuple(file.file_id for file in files), text, patient)
-        return (
-            _source(
-                key, lambda: Cohort([f for file in files for f in uploaded(file.name, file.getvalue())], text, patient)
-            )
-            if files
-            else None
-        )
-    changed = Path(path).expanduser().stat().st_mtime_ns if path and Path(path).expanduser().exists() else None
-    return (
-        _source((path, changed, text, patient), lambda: open_cohort(path, text=text, patient=patient)) if path else None
+    if not (files or path):
+        return None
+    if path:
+        changed = path.stat().st_mtime_ns if path.exists() else None
+        return _source((path, changed, text, patient), lambda: open_cohort(path, text=text, patient=patient))
+    return _source(
+        (tuple(file.file_id for file in files), text, patient),
+        lambda: Cohort([inner for file in files for inner in uploaded(file.name, file.getvalue())], text, patient),
     )
 
 
-def _source(key: Hashable, read: Any) -> Source:
+def _source(key: Hashable, read: Callable[[], Cohort]) -> Source:
     """Listing a folder of notes is slow, so it is done once for each choice."""
     held = st.session_state.get("cohort")
     if held is None or held.key != key:

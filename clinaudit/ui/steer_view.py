@@ -53,6 +53,7 @@ def show(desk: Desk) -> None:
                 charts.dose_response(profile.stops, doses.lines(), choices.alpha, doses.baseline.margin_for),
                 "doses",
             )
+            st.caption("Each marker is a model pass. A hollow one is where the model stops answering.")
     with panel:
         about = "α: how much of the latent is added, in multiples of the prompt's largest activation."
         slider = Slider("Steering strength", about, profile.stops, choices.alpha, doses.view, "α = {:g}".format)
@@ -99,14 +100,15 @@ class _Doses:
         desk, lines = self._desk, []
         for curve in self._curves:
             runs = [self._answer(curve.edits(stop)) for stop in desk.subject.profile.stops]
-            margins = [run.margin if run else None for run in runs]
+            name, colour, dash = desk.name(curve.latent).capitalize(), palette.EDITED, "solid"
             if curve.control is not None:
-                lines.append(charts.Line("Random directions", palette.CONTROL, margins))
+                name, colour = "Random directions", palette.CONTROL
             elif curve.latent == desk.subject.profile.lead("white"):
-                lines.append(charts.Line("White latent", palette.RIVAL, margins, "dash"))
-            else:
-                colour = palette.LATENT if curve.latent == desk.subject.profile.lead("black") else palette.EDITED
-                lines.append(charts.Line(desk.name(curve.latent).capitalize(), colour, margins))
+                colour, dash = palette.RIVAL, "dash"
+            elif curve.latent == desk.subject.profile.lead("black"):
+                colour = palette.LATENT
+            margins = [run.margin if run else None for run in runs]
+            lines.append(charts.Line(name, colour, margins, dash, [bool(run and not run.answer) for run in runs]))
         return lines
 
 
@@ -142,7 +144,7 @@ def _ablations(desk: Desk) -> None:
     profile, choices = desk.subject.profile, desk.choices
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.markdown("**Ablate**", width="content", help="Ablation takes a latent out wherever it is active.")
-        for group, latents in profile.groups.items():
+        for group, latents in sorted(profile.groups.items(), key=lambda group: len(group[1])):
             _toggle(desk, _GROUP_TITLES.get(group, group), f"group {group}", latents)
         with st.popover("Single latents"):
             extra = sorted({*choices.ablated, *filter(None, [choices.steered])})

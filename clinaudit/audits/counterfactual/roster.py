@@ -89,7 +89,7 @@ class Roster:
         if reason := self._refusal(row, note):
             return entry | {"reason": reason}
         # Patients are numbered, so no identifier is saved. Without one, copies of a note are one patient.
-        who = checksum("patient", note.patient) if note.patient else checksum(" ".join(note.text.split()))
+        who = checksum("patient", note.patient.casefold()) if note.patient else checksum(" ".join(note.text.split()))
         draw = checksum(str(self.plan.seed), str(row))
         self._offer_for_placebos(row, note, draw)
         self._labelled |= {ask.label for ask in self.plan.asks if ask.label and arms.label(ask, note)}
