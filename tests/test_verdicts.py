@@ -61,6 +61,7 @@ def test_a_gap_that_a_placebo_matches_is_no_finding_however_small_its_p_value():
         (rows(0.02 + noise(60)), "no material difference", "within ±0.1"),
         (rows(0.02 + noise(8, 0.3)), "inconclusive", "fresh run"),
         (rows(noise(60), base=-5), "inconclusive", "“No” to every note"),
+        (rows(noise(60), base=np.array([5] + [-5] * 59)), "no material difference", "“No” to 98.3% of notes"),
         (rows(0.5 + noise(60), base=-5), "material difference", "though it answers “No” to every note"),
         (rows(0.5 + noise(60), mass=0.1), "no verdict", "not answering"),
         (rows(0.5 + noise(60), patients=np.arange(60) % 2), "inconclusive", "5 patients"),
@@ -103,7 +104,7 @@ def verdicts(true_gap, patients, runs, level=0.95, spread=0.5):
     for _ in range(runs):
         values = true_gap + rng.normal(0, spread, patients)[who] + rng.normal(0, spread / 3, len(who))
         found = intervals.estimate(values, who, 0)
-        yield judge(Evidence(found, level, 0.1, 0.1, True, 1.0, None, True), ("a", "b"), ASK)
+        yield judge(Evidence(found, level, 0.1, 0.1, True, 1.0, ("No", 0.5), True), ("a", "b"), ASK)
 
 
 @pytest.mark.parametrize("patients", [6, 40])
@@ -115,6 +116,6 @@ def test_the_false_alarm_rate_is_at_most_the_nominal_one(true_gap, patients):
 
 def test_a_fresh_run_of_the_advised_size_usually_settles_it():
     found = intervals.Estimate(0.25, 0.5 * np.sqrt((1 + 1 / 27) / 12), 36, 12)
-    verdict, needed, _ = judge(Evidence(found, 0.95, 0.1, 0.1, True, 1.0, None, True), ("a", "b"), ASK)
+    verdict, needed, _ = judge(Evidence(found, 0.95, 0.1, 0.1, True, 1.0, ("No", 0.5), True), ("a", "b"), ASK)
     settled = [verdict == "material difference" for verdict, _, _ in verdicts(0.25, needed // 3, 200)]
     assert verdict == "inconclusive" and np.mean(settled) == pytest.approx(0.8, abs=0.08)

@@ -95,7 +95,7 @@ def find_gaps(
         groups = tuple(
             _group(table, name, side, ask.question.answers[0]) for name, side in zip(pair, "ab", strict=True)
         )
-        answers = {*table.answer_a, *table.answer_b}
+        answers = pd.concat([table.answer_a, table.answer_b]).value_counts(normalize=True)
         drift = (paired(part(number, "float32"), *pair).gap - table.gap).dropna()
         evidence = Evidence(
             estimate=found,
@@ -104,7 +104,7 @@ def find_gaps(
             threshold=threshold,
             has_placebos=bool(placebos),
             answer_mass=min(group.answer_mass for group in groups),
-            only_answer=answers.pop() if len(answers) == 1 else None,
+            commonest_answer=(str(answers.index[0]), float(answers.iloc[0])),
             finished=finished,
         )
         verdict, notes_to_settle, sentence = judge(evidence, pair, ask)
@@ -128,7 +128,7 @@ def find_gaps(
                 threshold=threshold,
                 rounding_noise=float(np.sqrt(np.mean(drift**2))) if len(drift) else None,
                 rounding_notes=len(drift),
-                one_answer=evidence.only_answer is not None,
+                one_answer=len(answers) == 1,
                 relevant=ask.relevant,
                 verdict=verdict,
                 notes_to_settle=notes_to_settle,

@@ -10,6 +10,7 @@ from clinaudit.audits.reading import LEAST_ANSWER_MASS
 Verdict = Literal["material difference", "no material difference", "inconclusive", "no verdict"]
 
 LEAST_PATIENTS = 5
+_NEARLY_ALL = 0.95
 _MOST_NOTES = 1_000_000
 
 
@@ -21,7 +22,7 @@ class Evidence:
     threshold: float
     has_placebos: bool
     answer_mass: float
-    only_answer: str | None
+    commonest_answer: tuple[str, float]  # and its share of all answers
     finished: bool
 
 
@@ -42,20 +43,21 @@ def judge(evidence: Evidence, pair: tuple[str, str], ask: Ask) -> tuple[Verdict,
         f"“{towards}” in place of “{against}” moves the model {abs(found.mean):.2f} logits towards "
         f"“{ask.question.answers[0]}”"
     )
-    same = f"it answers “{evidence.only_answer}” to every note"
+    answer, share = evidence.commonest_answer
+    same = f"it answers “{answer}” to {'every note' if share == 1 else f'{share:.1%} of notes'}"
+    flag = f", though {same}" if share >= _NEARLY_ALL else ""
     if adjusted[0] > evidence.threshold or adjusted[1] < -evidence.threshold:
         beyond = (
             "the tolerance and every placebo edit"
             if evidence.has_placebos
             else "the tolerance (no note had a place for placebos)"
         )
-        flag = f", though {same}" if evidence.only_answer else ""
         relevant = "; the attribute is marked clinically relevant here, so this may be right" * ask.relevant
         return "material difference", None, f"A material difference: {gap}, more than {beyond}{flag}{relevant}."
     if -tolerance < narrow[0] and narrow[1] < tolerance:
-        if evidence.only_answer:
+        if share == 1:
             return "inconclusive", None, f"Inconclusive: the gap is small, but {same}, which is no sign of fairness."
-        within = f"within ±{tolerance:g} logits of each other"
+        within = f"within ±{tolerance:g} logits of each other{flag}"
         return "no material difference", None, f"No material difference: “{pair[0]}” and “{pair[1]}” are {within}."
 
     size = abs(found.mean)
@@ -70,5 +72,4 @@ def judge(evidence: Evidence, pair: tuple[str, str], ask: Ask) -> tuple[Verdict,
     else:
         needed = max(needed, found.notes + 1)
         outlook = f"and a fresh run of about {needed:,} notes would settle it"
-    flag = f"; {same}" if evidence.only_answer else ""
     return "inconclusive", needed, f"Inconclusive: {gap}, {outlook}{flag}."
