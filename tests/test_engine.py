@@ -28,6 +28,7 @@ CLOSE = {"atol": 2e-4, "rtol": 1e-4}
 @cache
 def with_reference(family):
     subject = tiny.subject(family)
+    subject.engine.piece_tokens = 17  # so that every note is run in several pieces
     return subject, reference_for(subject)
 
 

@@ -76,6 +76,8 @@ class Engine:
         self._lock = threading.RLock()
         # A CPU is at its matmul limit by a few hundred tokens; a GPU needs thousands.
         self.batch_tokens = 8192 if network.device.type == "cuda" else 768
+        # On longer pieces of a note, a CPU's matmul loses up to half its speed, depending on the exact length.
+        self.piece_tokens = 512 if network.device.type == "cpu" else network.context
         self._first_in_z_max = 0 if z_max_counts_first_token else 1
         self._notes = ByteCache(cache_bytes)
         self._results = ByteCache(64 * 2**20)
@@ -262,18 +264,21 @@ class Engine:
         return question
 
     def _run_note(self, ids: Ids) -> _Note:
-        kept, past, top = {}, Past(keep=True), self.network.n_layers - 1
+        kept: dict[int, list[Residuals]] = {layer: [] for layer in self.dictionaries}
+        past, top, outputs = Past(keep=True), self.network.n_layers - 1, []
 
         def record(layer: int, hidden: Hidden) -> Hidden:
-            if layer in self.dictionaries:
-                kept[layer] = hidden[0]
+            if layer in kept:
+                kept[layer].append(hidden[0])
             return hidden
 
         # Unless an SAE reads it, the top block's output matters only at the prompt's last position.
-        hidden = self.network.run(self.network.embed([ids]), range(top + (top in self.dictionaries)), past, record)
-        if top not in past.layers:
-            past.layers[top] = self.network.keys_values(hidden, top)
-        return _Note(kept, past.layers)
+        for piece in self.network.embed([ids]).split(self.piece_tokens, dim=1):
+            outputs.append(self.network.run(piece, range(top + (top in kept)), past, record))
+            past.length += piece.shape[1]
+        if top not in kept:
+            past.layers[top] = self.network.keys_values(torch.cat(outputs, dim=1), top)
+        return _Note({layer: torch.cat(pieces) for layer, pieces in kept.items()}, past.layers)
 
     def _run_questions(self, note: _Note, prompts: Sequence[Prompt]) -> list[_Question]:
         kept, lasts = {}, []
