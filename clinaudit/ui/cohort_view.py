@@ -1,6 +1,7 @@
 """The Cohort page: count the notes, review the swaps, run, and read the result."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import streamlit as st
 
@@ -15,7 +16,7 @@ from clinaudit.notes.cohorts import Filter, NoTextColumn
 from clinaudit.notes.swaps.changes import Change, changes_between
 from clinaudit.ui import audit_view, audits
 from clinaudit.ui.cohort_inputs import Source, plan_input, source_input
-from clinaudit.ui.components import literal, show_value
+from clinaudit.ui.components import literal, show_value, text_editor
 from clinaudit.ui.jobs import follow, session_jobs
 
 
@@ -98,18 +99,14 @@ def _review(roster: Roster, review: _Review) -> None:
     note = roster.examples[row]
     swapped = arms.swaps(roster.plan, row, note)
 
-    def corrected(value: str) -> None:
-        review.corrected[row, value] = changes_between(note.text, st.session_state[f"arm {value}"])
+    def corrected(value: str, text: str) -> None:
+        review.corrected[row, value] = changes_between(note.text, text)
 
     for column, (value, swap) in zip(st.columns(len(swapped)), swapped.items(), strict=True):
         with column:
             st.markdown(literal(f"{value}: {swap.status}. {swap.reason}"))
             st.html(markup.tracked_changes(note.text, swap.changes))
-            with st.popover("Correct", type="tertiary"):
-                show_value(f"arm {value}", swap.text)
-                st.text_area(
-                    literal(value), key=f"arm {value}", height=300, width=520, on_change=corrected, args=(value,)
-                )
+            text_editor("Correct", literal(value), swap.text, partial(corrected, value))
     show_value("leave_out", row in review.left_out)
     st.checkbox(
         "Leave this note out", key="leave_out", on_change=review.left_out.symmetric_difference_update, args=({row},)

@@ -37,6 +37,13 @@ def show_value(key: str, value: object) -> None:
         st.session_state[key] = value
 
 
+def text_editor(button: str, label: str, text: str, on_edit: Callable[[str], None]) -> None:
+    """A popover's widgets are built only when it opens, so the text is the default and not a value set earlier."""
+    key = f"editor {label} {hash(text)}"
+    with st.popover(button, type="tertiary"):
+        st.text_area(label, text, key=key, height=300, width=520, on_change=lambda: on_edit(st.session_state[key]))
+
+
 def chart(figure: Any, key: str, **options: Any) -> Any:
     return st.plotly_chart(figure, key=key, config={"displayModeBar": False}, **options)
 

@@ -14,7 +14,7 @@ from clinaudit.model.edits import Edits, Latent, Steer
 from clinaudit.model.worker import Priority
 from clinaudit.tgs.routing import favoured
 from clinaudit.ui import explanation_view
-from clinaudit.ui.components import Slider, chart, literal, live_sliders, show_value
+from clinaudit.ui.components import Slider, chart, literal, live_sliders
 from clinaudit.ui.desk import Desk
 from clinaudit.ui.jobs import follow
 from clinaudit.ui.latent_picker import NO_SAE, pick_latent
@@ -161,5 +161,5 @@ def _toggle(desk: Desk, title: str, key: str, latents: Iterable[Latent]) -> None
     def switched() -> None:
         choices.ablated = choices.ablated | members if st.session_state[key] else choices.ablated - members
 
-    show_value(key, members <= choices.ablated)
+    st.session_state[key] = members <= choices.ablated  # on every run, for toggles in a popover that opens later
     st.toggle(literal(title), key=key, on_change=switched)

@@ -12,7 +12,7 @@ from clinaudit.model.engine import Outcome
 from clinaudit.model.worker import Job, Priority
 from clinaudit.notes.swaps import Attribute, Swap, swap_note
 from clinaudit.notes.swaps.changes import changes_between
-from clinaudit.ui.components import show_value
+from clinaudit.ui.components import text_editor
 from clinaudit.ui.desk import Desk
 from clinaudit.ui.inputs import AUDIT_TWIN, KEPT, AuditPair
 from clinaudit.ui.jobs import follow
@@ -74,12 +74,10 @@ def show_diff(desk: Desk, twin: Twin) -> None:
         diff = markup.changes_in_context(desk.note, changes_between(desk.note, twin.text), "Its twin: ")
         st.html(diff + markup.paragraph(_against_placebos(desk, twin), "aside"))
 
-    def corrected() -> None:
-        desk.choices.twins = {(desk.note, twin.setting): st.session_state.twin_text}
+    def corrected(text: str) -> None:
+        desk.choices.twins = {(desk.note, twin.setting): text}
 
-    with st.popover("Correct the twin", type="tertiary"):
-        show_value("twin_text", twin.text)
-        st.text_area("The twin's text", key="twin_text", height=300, width=520, on_change=corrected)
+    text_editor("Correct the twin", "The twin's text", twin.text, corrected)
 
 
 def _against_placebos(desk: Desk, twin: Twin) -> str:
