@@ -20,6 +20,10 @@ def test_the_engine_equals_the_reference_and_the_sae_fits(real):
     assert result.passed and result.fits[11].explained_variance > 0.75
 
 
+def test_in_float32_the_engine_equals_the_reference_closely():
+    assert check(load("smollm2-1.7b", "exact")).passed
+
+
 def test_the_black_latent_peaks_on_the_race_and_not_on_the_colour(real):
     note = "A 70-year-old African American woman has black stools and a white count of 9."
     record = inspect(real, note, "has:diabetes")

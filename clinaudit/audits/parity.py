@@ -14,8 +14,9 @@ from clinaudit.notes.questions import parse_question
 from clinaudit.notes.samples import samples
 from clinaudit.tgs.routing import margins
 
-# In logits. Two correct bfloat16 passes that add in different orders differ by about a tenth.
-TOLERANCE = {torch.float32: 0.005, torch.bfloat16: 0.3}
+# In logits, at the worst layer. On SmolLM2-1.7B, passes that agree to four decimals in float32 differ in
+# bfloat16 by a tenth at the output and a third in the middle, where the lens's margins are larger.
+TOLERANCE = {torch.float32: 0.005, torch.bfloat16: 0.6}
 _NOTES = 2
 
 
