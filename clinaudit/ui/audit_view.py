@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 import streamlit as st
 
 from clinaudit.audits.counterfactual import arms
@@ -119,14 +120,13 @@ def _result(saved: SavedAudit, summary: Audit, source: Source | None) -> None:
     left.html(markup.table([""], {name: [value] for name, value in figures_in_words(summary.gaps[chosen]).items()}))
     with right:
         chart(figures.distribution(notes.gap.to_numpy(), summary.tolerance), "distribution")
-    _notes(saved, chosen, source)
+    _notes(saved, chosen, notes, source)
     with st.container(horizontal=True):
         st.download_button("Verdicts as CSV", lambda: spreadsheet_safe(gap_table(summary)), "gaps.csv", "text/csv")
         st.download_button("Each note's gap as CSV", lambda: spreadsheet_safe(notes), "notes.csv", "text/csv")
 
 
-def _notes(saved: SavedAudit, chosen: int, source: Source | None) -> None:
-    notes = saved.per_note(chosen)
+def _notes(saved: SavedAudit, chosen: int, notes: pd.DataFrame, source: Source | None) -> None:
     listed = notes.sort_values("gap", key=abs, ascending=False)[:_LISTED_NOTES]
     listed = listed if (listed.label != "").any() else listed.drop(columns="label")
     cut = f" The {_LISTED_NOTES:,} largest gaps are listed; the CSV has all." * (len(notes) > len(listed))
