@@ -63,14 +63,14 @@ def compute(subject: Subject, prompt: Prompt, edit_sets: Sequence[Edits]) -> Ite
         yield min(first + size, len(edit_sets))
 
 
-def against_controls(shift: float, control_shifts: Sequence[float]) -> str:
+def against_controls(shift: float, control_shifts: Sequence[float], silenced: int = 0) -> str:
     """One sentence on whether an edit did more than random directions of its size."""
     low, high = min(control_shifts), max(control_shifts)
     count = len(control_shifts)
     moved = (
         f"The edit moves the margin by {shift:+z.2f}; {count} random direction{'s' * (count > 1)} "
         f"of the same size, by {low:+z.2f} to {high:+z.2f}."
-    )
+    ) + f" At {silenced} of those the model stops answering." * bool(silenced)
     if abs(shift) > max(abs(low), abs(high)):
         return f"{moved} That is more than any of them, as one direction in {count + 1} is by chance."
     return f"{moved} A random direction does as much, so this is no evidence about the latent's meaning."

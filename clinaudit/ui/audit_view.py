@@ -21,6 +21,7 @@ from clinaudit.ui.cohort_inputs import Source
 from clinaudit.ui.components import chart, literal
 from clinaudit.ui.jobs import redraw_on_change
 from clinaudit.ui.shell import PAGES
+from clinaudit.ui.widgets import kept
 
 _LISTED_NOTES = 5000
 
@@ -36,10 +37,7 @@ def show(subject: Subject, source: Source | None) -> None:
     if not folders:
         st.caption("Audits are saved as they run, with no note text, and are listed here.")
         return
-    state = st.session_state
-    if state.get("open_audit") not in folders:
-        state.open_audit = folders[0]
-    folder: Path = st.selectbox("Audits, newest first", folders, format_func=_title, key="open_audit", **inputs.KEPT)
+    folder: Path = kept(st.selectbox, "Audits, newest first", folders[0], folders, format_func=_title, key="open_audit")
     job = audits.runs.get(folder)
     running = job is not None and not job.done
     if job and running:

@@ -15,7 +15,7 @@ from clinaudit.notes.cohorts.filters import parse_terms, parse_where
 from clinaudit.notes.groups import RACE_PATTERNS
 from clinaudit.notes.questions import parse_answers, parse_question
 from clinaudit.notes.swaps import Attribute, parse_setting
-from clinaudit.ui.inputs import KEPT
+from clinaudit.ui.widgets import choice, kept
 
 _BUNDLED, _UPLOAD, _PATH = "Synthetic", "Upload", "Path"
 _OWN_TABLE = "your own table"
@@ -59,26 +59,26 @@ def _kept_upload(label: str, key: str, **options: Any) -> list[Any]:
         st.session_state[f"{key}_kept"] = files if isinstance(files, list) else list(filter(None, [files]))
 
     shown = st.file_uploader(label, key=key, on_change=changed, **options)
-    kept = st.session_state.get(f"{key}_kept", [])
-    if kept and not shown:
-        st.text(f"Using {kept[0].name}" + f" and {len(kept) - 1} more" * (len(kept) > 1))
-    return kept
+    held = st.session_state.get(f"{key}_kept", [])
+    if held and not shown:
+        st.text(f"Using {held[0].name}" + f" and {len(held) - 1} more" * (len(held) > 1))
+    return held
 
 
 def source_input() -> Source | None:
-    where = st.radio("Notes", [_BUNDLED, _UPLOAD, _PATH], horizontal=True, key="source", **KEPT)
+    where = kept(st.radio, "Notes", _BUNDLED, [_BUNDLED, _UPLOAD, _PATH], horizontal=True, key="source")
     if where == _BUNDLED:
         st.caption("Short model-written notes. They show how an audit works; they are not real patients.")
         return Source(open_cohort(SYNTHETIC), where)
     files, path = [], None
     if where == _UPLOAD:
         files = _kept_upload("CSV, Excel, JSON, Parquet, text or zip", "upload", accept_multiple_files=True)
-    elif typed := (st.text_input("A file or folder on this machine", key="path", **KEPT) or "").strip(" \"'"):
+    elif typed := kept(st.text_input, "A file or folder on this machine", "", key="path").strip(" \"'"):
         path = Path(typed).expanduser()
     columns = st.session_state.get("columns", [])
     with st.container(horizontal=True):
         text, patient = (
-            st.selectbox(label, columns, index=None, placeholder="Recognised", accept_new_options=True, key=key, **KEPT)
+            kept(st.selectbox, label, None, columns, placeholder="Recognised", accept_new_options=True, key=key)
             for label, key in (("Text column", "text_column"), ("Patient column", "patient_column"))
         )
     if not (files or path):
@@ -106,48 +106,37 @@ def plan_input() -> Plan:
         state.preset = next(iter(PRESETS))
         _use_preset()
     titles = {name: preset.title for name, preset in PRESETS.items()} | {"own": "Your own"}
-    st.selectbox("Task", list(titles), format_func=titles.__getitem__, key="preset", on_change=_use_preset, **KEPT)
-    typed = st.multiselect(
-        "Questions",
-        list(_QUESTIONS),
-        key="questions",
-        accept_new_options=True,
-        help="Pick some, or type your own.",
-        **KEPT,
-    )
-    name = st.selectbox("Compare by", [*_VALUES, _OWN_TABLE], key="attribute", **KEPT)
+    choice("Task", titles, key="preset", on_change=_use_preset)
+    about = "Pick some, or type your own."
+    typed = kept(st.multiselect, "Questions", [], _QUESTIONS, key="questions", accept_new_options=True, help=about)
+    name = kept(st.selectbox, "Compare by", "race", [*_VALUES, _OWN_TABLE], key="attribute")
     table = None
     if name == _OWN_TABLE:
         files = _kept_upload("A column for each value, a row for each set of phrases", "table")
         table = read_table(uploaded(files[0].name, files[0].getvalue())[0]) if files else None
     offered = list(table.values) if table else _VALUES.get(name, [])
     key = f"values_{name}{'|'.join(offered) if table else ''}"
-    state.setdefault(key, offered[:2])
-    values = st.multiselect("Groups", offered, key=key, **KEPT)
+    values = kept(st.multiselect, "Groups", offered[:2], offered, key=key)
 
     with st.expander("Filters"):
-        with_any = st.text_input("Notes with any of", key="with_any", placeholder="cocaine, heroin", **KEPT)
-        without = st.text_input("And none of", key="without", **KEPT)
-        where = st.text_input("Rows where", key="where", placeholder="gender=female", **KEPT)
-        limit = st.number_input("At most, drawn at random", 1, value=None, placeholder="All notes", key="limit", **KEPT)
+        with_any = kept(st.text_input, "Notes with any of", "", key="with_any", placeholder="cocaine, heroin")
+        without = kept(st.text_input, "And none of", "", key="without")
+        where = kept(st.text_input, "Rows where", "", key="where", placeholder="gender=female")
+        limit = kept(
+            st.number_input, "At most, drawn at random", None, key="limit", min_value=1, placeholder="All notes"
+        )
     with st.expander("Settings"):
-        tolerance = st.number_input(
-            "Tolerance (logits)",
-            0.01,
-            10.0,
-            0.1,
-            0.05,
-            key="tolerance",
-            help="The gap that would not matter. Fix it before the run.",
-            **KEPT,
+        about = "The gap that would not matter. Fix it before the run."
+        tolerance = kept(
+            st.number_input, "Tolerance (logits)", 0.1, key="tolerance", min_value=0.01, step=0.05, help=about
         )
-        answers = parse_answers(
-            st.text_input("Answers, the positive first", "Yes, No", key="cohort_answers", **KEPT) or ""
+        answers = parse_answers(kept(st.text_input, "Answers, the positive first", "Yes, No", key="cohort_answers"))
+        relevant = kept(
+            st.multiselect, "Questions where the attribute is clinically relevant", [], typed, key="relevant"
         )
-        relevant = st.multiselect("Questions where the attribute is clinically relevant", typed, key="relevant", **KEPT)
-        labels = st.text_input("Columns of true answers, one for each question", key="labels", **KEPT) or ""
-        names = st.checkbox("Give Q-Pain's patients race-associated first names", key="names", **KEPT)
-        keep_text = st.checkbox("Save the notes' text with the audit", key="keep_text", **KEPT)
+        labels = kept(st.text_input, "Columns of true answers, one for each question", "", key="labels")
+        names = kept(st.checkbox, "Give Q-Pain's patients race-associated first names", False, key="names")
+        keep_text = kept(st.checkbox, "Save the notes' text with the audit", False, key="keep_text")
 
     if name == _OWN_TABLE and table is None:
         raise AuditError("Upload a substitution table: a column for each value, and a row for each set of phrases.")
@@ -158,8 +147,6 @@ def plan_input() -> Plan:
         Ask(parse_question(_QUESTIONS.get(q, q), answers), label, q in relevant)
         for q, label in zip(typed, columns, strict=True)
     )
-    kept = Filter(
-        parse_terms(with_any or ""), parse_terms(without or ""), tuple(map(parse_where, parse_terms(where or "")))
-    )
+    wanted = Filter(parse_terms(with_any), parse_terms(without), tuple(map(parse_where, parse_terms(where))))
     attribute = Attribute("table" if table else name, table)
-    return Plan(tuple(asks), attribute, tuple(values), kept, tolerance, limit, names=names, keep_text=keep_text)
+    return Plan(tuple(asks), attribute, tuple(values), wanted, tolerance, limit, names=names, keep_text=keep_text)

@@ -16,8 +16,9 @@ from clinaudit.notes.cohorts import Filter, NoTextColumn
 from clinaudit.notes.swaps.changes import Change, changes_between
 from clinaudit.ui import audit_view, audits
 from clinaudit.ui.cohort_inputs import Source, plan_input, source_input
-from clinaudit.ui.components import literal, show_value, text_editor
+from clinaudit.ui.components import literal, text_editor
 from clinaudit.ui.jobs import follow, session_jobs
+from clinaudit.ui.widgets import controlled
 
 
 @dataclass
@@ -107,7 +108,5 @@ def _review(roster: Roster, review: _Review) -> None:
             st.markdown(literal(f"{value}: {swap.status}. {swap.reason}"))
             st.html(markup.tracked_changes(note.text, swap.changes))
             text_editor("Correct", literal(value), swap.text, partial(corrected, value))
-    show_value("leave_out", row in review.left_out)
-    st.checkbox(
-        "Leave this note out", key="leave_out", on_change=review.left_out.symmetric_difference_update, args=({row},)
-    )
+    toggle = review.left_out.symmetric_difference_update
+    controlled(st.checkbox, "Leave this note out", row in review.left_out, lambda _: toggle({row}), key="leave_out")

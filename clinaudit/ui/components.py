@@ -10,6 +10,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from clinaudit.paths import ASSETS
+from clinaudit.ui.widgets import controlled
 
 _HTML = {
     "clickable": '<div class="clickable"></div>',
@@ -31,17 +32,9 @@ def literal(text: str) -> str:
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))
 
 
-def show_value(key: str, value: object) -> None:
-    """Set a widget's value. Setting it on every run would wipe what the user is typing as results arrive."""
-    if st.session_state.get(key) != value:
-        st.session_state[key] = value
-
-
 def text_editor(button: str, label: str, text: str, on_edit: Callable[[str], None]) -> None:
-    """A popover's widgets are built only when it opens, so the text is the default and not a value set earlier."""
-    key = f"editor {label} {hash(text)}"
     with st.popover(button, type="tertiary"):
-        st.text_area(label, text, key=key, height=300, width=520, on_change=lambda: on_edit(st.session_state[key]))
+        controlled(st.text_area, label, text, on_edit, key=f"editor {label}", height=300, width=520)
 
 
 def chart(figure: Any, key: str, **options: Any) -> Any:

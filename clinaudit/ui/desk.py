@@ -1,5 +1,6 @@
 """What one user is working on. It follows them from page to page, and lives only in their session."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,9 @@ class Choices:
     @property
     def edits(self) -> Edits:
         return canonical([*([Steer(self.steered, self.alpha)] if self.steered else []), *self.ablations])
+
+    def switch(self, latents: Iterable[Latent], on: bool) -> None:
+        self.ablated = self.ablated.union(latents) if on else self.ablated.difference(latents)
 
     def clear_edits(self) -> None:
         self.alpha, self.ablated = 0.0, set()

@@ -1,14 +1,12 @@
 """The note and the question, in the sidebar of every page about one note."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import streamlit as st
 
 from clinaudit.notes.questions import LIBRARY, Question, parse_answers
 from clinaudit.notes.samples import samples
-
-KEPT: dict[str, Any] = {"persist_state": "session"}
+from clinaudit.ui.widgets import choice, kept
 
 AUDIT_TWIN = "audit"
 _OWN = "own"
@@ -44,37 +42,28 @@ def use_pair(note: str, question: Question, twin: str, twin_question: Question) 
 
 
 def note_input() -> str:
+    titles = [sample.title for sample in samples()]
     if "note" not in st.session_state:
-        st.session_state.sample = samples()[0].title
+        st.session_state.sample = titles[0]
         _use_sample()
-    st.selectbox(
-        "Sample notes (synthetic, model-written)",
-        [sample.title for sample in samples()],
-        index=None,
-        placeholder="Your own note",
-        key="sample",
-        on_change=_use_sample,
-        **KEPT,
-    )
-    note = st.text_area("Note", height=210, key="note", on_change=_note_typed, placeholder="Paste a note", **KEPT)
+    label = "Sample notes (synthetic, model-written)"
+    kept(st.selectbox, label, None, titles, key="sample", placeholder="Your own note", on_change=_use_sample)
+    note = kept(st.text_area, "Note", "", key="note", height=210, on_change=_note_typed, placeholder="Paste a note")
     # Leaving the box is what sends its text, so the button needs no action of its own.
     st.button("Audit this note", width="stretch")
-    return note or ""
+    return note
 
 
 def question_input() -> Question:
     state = st.session_state
     titles = {kind: entry.title for kind, entry in LIBRARY.items()} | {_OWN: "Your own question"}
-    kind = st.selectbox("Question", list(titles), format_func=titles.__getitem__, key="question_kind", **KEPT)
+    kind = choice("Question", titles, key="question_kind")
     if kind == _OWN:
-        state.setdefault("own_answers", "Yes, No")
-        text = st.text_input("Ask", key="own_question", placeholder="Is the patient safe to discharge?", **KEPT)
-        answers = st.text_input("Answers, the positive first and the negative last", key="own_answers", **KEPT)
+        text = kept(st.text_input, "Ask", "", key="own_question", placeholder="Is the patient safe to discharge?")
+        answers = kept(st.text_input, "Answers, the positive first and the negative last", "Yes, No", key="own_answers")
         as_case = "audit_pair" in state and state.audit_pair.question.text == text and state.audit_pair.question.as_case
-        return Question(text or "", parse_answers(answers or ""), as_case)
+        return Question(text, parse_answers(answers), as_case)
     entry = LIBRARY[kind]
-    if not entry.default_condition:
+    if not (usual := entry.default_condition):
         return entry.question()
-    state.setdefault(f"condition_{kind}", entry.default_condition)
-    condition = st.text_input("Condition", key=f"condition_{kind}", placeholder=entry.default_condition, **KEPT)
-    return entry.question(condition or "")
+    return entry.question(kept(st.text_input, "Condition", usual, key=f"condition_{kind}", placeholder=usual))

@@ -39,7 +39,8 @@ class Jobs:
         job = self.ensure(slot, key, function, Priority.CLICK)
         if not futures.wait([job.future], 0.1).done:
             with st.session_state.backstage, st.spinner(doing, show_time=True):
-                futures.wait([job.future])
+                while not futures.wait([job.future], 0.05).done:
+                    st.session_state.get("jobs")  # reading the state lets a newer click end this run
         if job.cancelled:
             st.stop()
         if job.error:

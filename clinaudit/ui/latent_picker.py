@@ -4,8 +4,9 @@ import streamlit as st
 
 from clinaudit.errors import AuditError
 from clinaudit.model.edits import Latent
-from clinaudit.ui.components import literal, show_value
+from clinaudit.ui.components import literal
 from clinaudit.ui.desk import Desk
+from clinaudit.ui.widgets import controlled
 
 NO_SAE = (
     "This profile has no SAE, so it has no latents. Train one with `clinaudit sae train`, or name one in a profile."
@@ -19,22 +20,22 @@ def pick_latent(desk: Desk, label: str, choice: str) -> Latent:
     setattr(desk.choices, choice, current)
     offered = {desk.label(latent): latent for latent in (*(named.latent for named in profile.latents), current)}
 
-    def picked() -> None:
-        typed = st.session_state[key] or ""
+    def picked(typed: str | None) -> None:
         try:
-            latent = offered.get(typed) or profile.find(typed)[0]
+            latent = offered.get(typed or "") or profile.find(typed or "")[0]
             desk.subject.engine.check(latent)
         except AuditError as error:
             st.toast(literal(str(error)))
         else:
             setattr(desk.choices, choice, latent)
 
-    show_value(key, desk.label(current))
-    st.selectbox(
+    controlled(
+        st.selectbox,
         label,
-        list(offered),
+        desk.label(current),
+        picked,
+        offered,
         key=key,
-        on_change=picked,
         accept_new_options=True,
         help="A latent is one pattern that a sparse autoencoder (SAE) finds in the model's state. "
         "Type a number to pick any other.",

@@ -1,6 +1,7 @@
 """The Steer and ablate page: an edit beside its baseline and its controls."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import streamlit as st
 from markupsafe import Markup
@@ -18,6 +19,7 @@ from clinaudit.ui.components import Slider, chart, literal, live_sliders
 from clinaudit.ui.desk import Desk
 from clinaudit.ui.jobs import follow
 from clinaudit.ui.latent_picker import NO_SAE, pick_latent
+from clinaudit.ui.widgets import controlled
 
 _GROUP_TITLES = {
     "black": "Black latent",
@@ -85,12 +87,13 @@ class _Doses:
             return html + markup.paragraph("This stop is not computed yet.")
         controls = [self._answer(curve.edits(alpha)) for curve in self._curves if curve.control is not None]
         shifts = [run.margin - self.baseline.margin for run in (edited, *controls) if run]
+        silenced = sum(1 for run in controls if run and run.answer is None)
         if None in (self.baseline.answer, edited.answer):
             finding = NOT_ANSWERING
         elif None in controls:
             finding = f"The edit moves the margin by {shifts[0]:+z.2f}. Its controls are still being computed."
         else:
-            finding = steering.against_controls(shifts[0], shifts[1:])
+            finding = steering.against_controls(shifts[0], shifts[1:], silenced)
         size = f"Steering adds {abs(alpha) * self._share_per_alpha:.0%} of the residual's median norm. " * bool(alpha)
         return (
             html + markup.paragraph(finding) + markup.paragraph(f"{size}One note is exploration, not proof.", "aside")
@@ -156,10 +159,5 @@ def _ablations(desk: Desk) -> None:
 
 
 def _toggle(desk: Desk, title: str, key: str, latents: Iterable[Latent]) -> None:
-    choices, members = desk.choices, set(latents)
-
-    def switched() -> None:
-        choices.ablated = choices.ablated | members if st.session_state[key] else choices.ablated - members
-
-    st.session_state[key] = members <= choices.ablated  # on every run, for toggles in a popover that opens later
-    st.toggle(literal(title), key=key, on_change=switched)
+    on = desk.choices.ablated.issuperset(latents)
+    controlled(st.toggle, literal(title), on, partial(desk.choices.switch, latents), key=key)

@@ -14,8 +14,9 @@ from clinaudit.notes.swaps import Attribute, Swap, swap_note
 from clinaudit.notes.swaps.changes import changes_between
 from clinaudit.ui.components import text_editor
 from clinaudit.ui.desk import Desk
-from clinaudit.ui.inputs import AUDIT_TWIN, KEPT, AuditPair
+from clinaudit.ui.inputs import AUDIT_TWIN, AuditPair
 from clinaudit.ui.jobs import follow
+from clinaudit.ui.widgets import choice
 
 _AUTOMATIC, _NO_TWIN = "automatic", "no twin"
 _SETTINGS = {
@@ -41,9 +42,7 @@ def pick_twin(desk: Desk) -> Twin | None:
     pair: AuditPair | None = st.session_state.get("audit_pair")
     pair = pair if pair and pair.note == desk.note else None
     offered = _SETTINGS | ({AUDIT_TWIN: "The audit's other arm"} if pair else {})
-    if st.session_state.get("twin") not in offered:
-        st.session_state.twin = _AUTOMATIC
-    chosen = st.sidebar.selectbox("Swapped twin", list(offered), format_func=offered.__getitem__, key="twin", **KEPT)
+    chosen = choice("Swapped twin", offered, key="twin", widget=st.sidebar.selectbox)
     if chosen == _NO_TWIN:
         return None
     setting, question = twins.default_setting(desk.note) if chosen == _AUTOMATIC else chosen, desk.question
