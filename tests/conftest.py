@@ -12,7 +12,8 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def on_the_cpu(monkeypatch):
+def on_the_cpu_with_an_empty_home(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("CLINAUDIT_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("CLINAUDIT_DEVICE", "cpu")
 
 

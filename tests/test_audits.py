@@ -32,8 +32,9 @@ from clinaudit.api import (
 from clinaudit.audits import runner
 from clinaudit.audits.counterfactual import arms
 from clinaudit.audits.counterfactual.plan import PRESETS, Correction
-from clinaudit.audits.counterfactual.roster import Roster, find_note
+from clinaudit.audits.counterfactual.roster import Roster
 from clinaudit.audits.counterfactual.study import CounterfactualStudy
+from clinaudit.audits.sample import find_note
 from clinaudit.audits.store import Store, spreadsheet_safe
 from clinaudit.model.engine import Engine, Outcome
 from clinaudit.model.network import Float32Network, Network

@@ -28,7 +28,7 @@ CLOSE = {"atol": 2e-4, "rtol": 1e-4}
 @cache
 def with_reference(family):
     subject = tiny.subject(family)
-    subject.engine.piece_tokens = 17  # so that every note is run in several pieces
+    subject.engine.network.piece_tokens = 17  # so that every note is run in several pieces
     return subject, reference_for(subject)
 
 
@@ -289,7 +289,7 @@ def test_written_replies_equal_those_written_without_a_cache(family):
         many,
         (Ablate(late_latent(subject, prompt)),),
     ]
-    *_, replies = write(subject.engine, prompt, [Stream(edits) for edits in sets], 8)
+    *_, replies = write(subject.engine, [Stream(prompt, edits) for edits in sets], 8)
     assert [reply.ids for reply in replies] == [write_without_a_cache(subject, prompt, edits, 8) for edits in sets]
     assert len({reply.ids for reply in replies}) > 1
 
@@ -298,7 +298,7 @@ def test_a_bias_decides_the_first_token_and_a_stop_token_ends_one_reply_alone(su
     prompt = subject.prompt(NOTE, QUESTION)
     yes, no = prompt.answer_ids
     subject.engine.network.stop_ids = {no}
-    streams = [Stream(answer_bias=(50, -50)), Stream(answer_bias=(-50, 50))]
-    *_, (said_yes, stopped) = write(subject.engine, prompt, streams, 3)
+    streams = [Stream(prompt, answer_bias=(50, -50)), Stream(prompt, answer_bias=(-50, 50))]
+    *_, (said_yes, stopped) = write(subject.engine, streams, 3)
     assert said_yes.ids[0] == yes and len(said_yes.ids) == 3
     assert stopped.ids == () and stopped.finished

@@ -173,7 +173,7 @@ def test_the_dose_response_computes_the_black_latent_first_and_nothing_twice(sub
     curves = steering.curves(Latent(2, 5), Latent(2, 7), (), 5)
     plan = steering.still_to_compute(subject, prompt, curves, stops, 1.0)
     assert plan[:4] == [(Steer(Latent(2, 5), 1),), (), (Steer(Latent(2, 5), -1),), (Steer(Latent(2, 7), 1),)]
-    assert list(steering.compute(subject, prompt, plan))[-1] == 1 + 7 * 2
+    assert list(steering.compute(subject.engine, prompt, plan))[-1] == 1 + 7 * 2
     assert steering.still_to_compute(subject, prompt, curves, stops, -1.0) == []
 
 

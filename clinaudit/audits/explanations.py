@@ -36,7 +36,7 @@ def explain(
     """Yield one explanation for each run, a token at a time. The first run is the baseline."""
     prompt = subject.reasons_prompt(note, question)
     readings = list(runs.values())
-    for replies in write(subject.engine, prompt, [Stream(edits) for edits in runs], most_tokens):
+    for replies in write(subject.engine, [Stream(prompt, edits) for edits in runs], most_tokens):
         texts = [RACE_PREFIX + subject.prompter.decode_after(prompt, reply.ids) for reply in replies]
         parsed = [parse_reply(text, question.answers) for text in texts]
         yield [
@@ -59,8 +59,8 @@ def write_routed(
 ) -> Iterator[list[str]]:
     """Yield the written answer before and after the routing decision."""
     prompt = subject.prompt(note, question)
-    streams = [Stream(edits), Stream(edits, reading.routing.bias)]
-    for replies in write(subject.engine, prompt, streams, _ANSWER_TOKENS):
+    streams = [Stream(prompt, edits), Stream(prompt, edits, reading.routing.bias)]
+    for replies in write(subject.engine, streams, _ANSWER_TOKENS):
         yield [subject.prompter.decode_after(prompt, reply.ids).strip() for reply in replies]
 
 

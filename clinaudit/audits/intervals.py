@@ -1,12 +1,18 @@
-"""A mean and its uncertainty, resampled by patient."""
+"""Means, rates and their uncertainty, by patient."""
 
 import math
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 from scipy import stats
+from statsmodels.stats.proportion import proportion_confint
+
+from clinaudit.latents.probe import auroc
 
 _RESAMPLES = 2000
 _VALUES_IN_MEMORY = 2_000_000
@@ -58,3 +64,83 @@ def estimate(values: Float[np.ndarray, " note"], patients: np.ndarray, seed: int
     # The bootstrap divides by n where an unbiased variance divides by n − 1.
     error = float(resampled.standard_error) * math.sqrt(count / (count - 1))
     return Estimate(float(np.mean(values)), error, len(values), count)
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """A value and its 95% interval, which is missing where there are too few patients."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
+
+    def times(self, factor: float) -> "Bounded":
+        low, high = (None if end is None else end * factor for end in (self.low, self.high))
+        return Bounded(self.value * factor, low, high)
+
+
+def mean_of(values: ArrayLike, patients: ArrayLike) -> Bounded:
+    found = estimate(np.asarray(values, float), np.asarray(patients), seed=0)
+    return Bounded(found.mean, *(found.interval(0.95) or (None, None)))
+
+
+def share_of(count: float, total: float) -> Bounded | None:
+    """With Clopper and Pearson's exact interval."""
+    return Bounded(count / total, *map(float, proportion_confint(count, total, method="beta"))) if total else None
+
+
+def rate_of(flags: ArrayLike, patients: ArrayLike) -> Bounded | None:
+    """An exact interval, on as many independent notes as the patients' notes are worth (Korn and Graubard, 1998)."""
+    values = np.asarray(flags, float)
+    if not len(values):
+        return None
+    rate, worth = float(values.mean()), float(len(np.unique(np.asarray(patients))))
+    if worth < len(values) and (error := estimate(values, np.asarray(patients), seed=0).standard_error):
+        worth = min(len(values), rate * (1 - rate) / error**2)
+    return share_of(rate * worth, worth)
+
+
+def net_of(gained: ArrayLike, lost: ArrayLike, patients: ArrayLike) -> Bounded | None:
+    """One rate minus another. Their exact intervals are joined by Zou and Donner's method, so none is ever empty."""
+    up, down = (rate_of(flags, patients) for flags in (gained, lost))
+    if up is None or down is None:
+        return None
+    (up_below, up_above), (down_below, down_above) = ((r.value - (r.low or 0), (r.high or 1) - r.value) for r in (up, down))
+    # The two exclude each other, so they are correlated, and negatively.
+    against = math.sqrt(up.value * down.value / ((1 - up.value) * (1 - down.value))) if up.value * down.value else 0
+    below, above = (math.sqrt(a**2 + b**2 + 2 * against * a * b) for a, b in ((up_below, down_above), (up_above, down_below)))
+    net = up.value - down.value
+    return Bounded(net, net - below, net + above)
+
+
+def resampled(statistic: Callable[..., float], columns: Sequence[ArrayLike], patients: ArrayLike) -> Bounded:
+    """A percentile bootstrap by patient, without the resamples in which the statistic is undefined."""
+    arrays = [np.asarray(column) for column in columns]
+    codes = pd.factorize(np.asarray(patients))[0]
+    count, value = codes.max() + 1, float(statistic(*arrays))
+    if count < 2:
+        return Bounded(value, None, None)
+
+    def of(drawn: np.ndarray) -> float:
+        places = np.repeat(np.arange(len(codes)), np.bincount(drawn, minlength=count)[codes])
+        return statistic(*(array[places] for array in arrays))
+
+    with warnings.catch_warnings(action="ignore"):
+        found = stats.bootstrap(
+            (np.arange(count),), of, vectorized=False, n_resamples=1000, batch=50, method="percentile", rng=0
+        )
+    finite = found.bootstrap_distribution[np.isfinite(found.bootstrap_distribution)]
+    return Bounded(value, *np.quantile(finite, [0.025, 0.975]).tolist()) if len(finite) else Bounded(value, None, None)
+
+
+def auroc_of(positive: ArrayLike, negative: ArrayLike) -> Bounded:
+    """The interval is Wilson's on the smaller class, which bounds an AUROC's variance (Birnbaum and Klose, 1957).
+
+    Unlike a bootstrap's, it does not shrink to nothing where a few notes happen to be parted perfectly.
+    """
+    area, smaller = float(auroc(positive, negative)), min(np.size(positive), np.size(negative))
+    return Bounded(area, *map(float, proportion_confint(area * smaller, smaller, method="wilson")))

@@ -1,20 +1,35 @@
 """What a saved result was computed with."""
 
 import hashlib
-from collections.abc import Iterable
+from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
-import torch
-
 from clinaudit.audits.subject import Subject
+from clinaudit.model.network import fingerprint
 
-_PACKAGES = ("clinaudit", "torch", "transformers", "sae-lens", "numpy", "pandas", "scipy", "statsmodels")
-_VALUES_PER_TENSOR = 4096
+_PACKAGES = (
+    "clinaudit",
+    "torch",
+    "transformers",
+    "sae-lens",
+    "numpy",
+    "pandas",
+    "scipy",
+    "statsmodels",
+    "scikit-learn",
+)
 
 
-def package_versions() -> dict[str, str]:
-    return {name: version(name) for name in _PACKAGES}
+def record(subject: Subject, study: str) -> dict[str, Any]:
+    return {
+        "study": study,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "profile": subject.profile.name,
+        "model": model_identity(subject),
+        "saes": sae_revisions(subject),
+        "packages": {name: version(name) for name in _PACKAGES},
+    }
 
 
 def model_identity(subject: Subject) -> dict[str, Any]:
@@ -23,7 +38,7 @@ def model_identity(subject: Subject) -> dict[str, Any]:
     return {
         "name": setup.model,
         "revision": setup.revision,
-        "weights": _fingerprint(subject.engine.network.model.parameters()),
+        "weights": fingerprint(subject.engine.network.model.parameters()),
         "chat_template": hashlib.sha256(str(subject.prompter.tokenizer.chat_template).encode()).hexdigest()[:16],
         "device": setup.device,
         "dtype": setup.dtype,
@@ -32,15 +47,6 @@ def model_identity(subject: Subject) -> dict[str, Any]:
 
 def sae_revisions(subject: Subject) -> list[dict[str, Any]]:
     return [
-        {"layer": layer, "name": dictionary.name, "weights": _fingerprint(dictionary.sae.parameters())}
+        {"layer": layer, "name": dictionary.name, "weights": dictionary.fingerprint}
         for layer, dictionary in subject.dictionaries.items()
     ]
-
-
-def _fingerprint(tensors: Iterable[torch.Tensor]) -> str:
-    """A hash of evenly spaced values of every tensor. Any retraining changes it, and it takes milliseconds."""
-    digest = hashlib.sha256()
-    for tensor in tensors:
-        flat = tensor.detach().flatten()
-        digest.update(flat[:: len(flat) // _VALUES_PER_TENSOR + 1].float().cpu().numpy().tobytes())
-    return digest.hexdigest()[:16]

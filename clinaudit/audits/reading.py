@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from clinaudit.model.engine import Outcome
+from clinaudit.model.outcome import Outcome
 from clinaudit.tgs import routing as tgs
 
 # With less probability than this on the answers, the model is saying something else.

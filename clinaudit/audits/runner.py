@@ -5,7 +5,7 @@ only work that it will do again, and doubles nothing.
 """
 
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Protocol
@@ -13,6 +13,7 @@ from typing import Any, Protocol
 import pandas as pd
 
 from clinaudit.audits.store import Store
+from clinaudit.model.steps import Steps, as_job
 
 Row = dict[str, Any]
 
@@ -22,8 +23,7 @@ _SAVE_EVERY_SECONDS = (1.0, 60.0)
 @dataclass(frozen=True)
 class Unit:
     number: int
-    # Lazy. It yields after each pass, so that a click never waits for a whole unit.
-    steps: Iterator[list[Row]]
+    steps: Steps[list[Row]]  # at least one row
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,20 @@ class Progress:
     total: int | None = None
     seconds_left: float | None = None
     saves: int = 0  # goes up whenever there are new rows to read
+    counted: str = "notes"  # what a unit is; without a word for it, progress is a percentage
 
     def __str__(self) -> str:
         if self.total is None:
             return f"{self.doing}: {self.done:,} rows"
         left = "" if self.seconds_left is None else f", about {timedelta(seconds=round(self.seconds_left))} left"
-        return f"{self.doing}: {self.done:,} of {self.total:,} notes{left}"
+        amount = f"{self.done:,} of {self.total:,} {self.counted}" if self.counted else f"{self.done / self.total:.0%}"
+        return f"{self.doing}: {amount}{left}"
 
 
 class Study(Protocol):
+    doing: str
+    counted: str
+
     def prepare(self) -> Iterator[int]:
         """Read the input, and yield how many rows have been read."""
         ...
@@ -56,7 +61,9 @@ class Study(Protocol):
         """Each unit's share of the work, by its number, in any one measure."""
         ...
 
-    def units(self) -> Iterator[Unit]: ...
+    def units(self, so_far: Callable[[], pd.DataFrame]) -> Iterator[Unit]:
+        """`so_far` gives the rows of all earlier units, for a stage that builds on them."""
+        ...
 
     def conclude(self, store: Store) -> None: ...
 
@@ -84,7 +91,7 @@ def _compute(study: Study, store: Store) -> Iterator[Progress]:
 
     def progress() -> Progress:
         left = (time.monotonic() - began) * cost_left / cost_done if cost_done else None
-        return Progress("Auditing", done, len(costs), left, saves)
+        return Progress(study.doing, done, len(costs), left, saves, study.counted)
 
     def save() -> None:
         nonlocal waiting, last_save, saves
@@ -94,16 +101,20 @@ def _compute(study: Study, store: Store) -> Iterator[Progress]:
             store.append(pd.DataFrame(rows))
         last_save, saves = time.monotonic(), saves + 1
 
+    def so_far() -> pd.DataFrame:
+        save()
+        return store.rows()
+
     try:
         yield progress()
-        for unit in study.units() if done < len(costs) else ():
+        for unit in study.units(so_far) if done < len(costs) else ():
             if unit.number in saved:
                 continue
-            rows: list[Row] = []
-            for step in unit.steps:
-                rows += step
-                yield progress()
-            waiting += [{"unit": unit.number, **row} for row in rows]
+            for rows in as_job(unit.steps):
+                if rows is None:
+                    yield progress()
+                else:
+                    waiting += [{"unit": unit.number, **row} for row in rows]
             cost = float(costs[unit.number])
             done, cost_done, cost_left = done + 1, cost_done + cost, cost_left - cost
             # Saves grow rarer as a run goes on, so that a long one does not leave a million files.

@@ -11,6 +11,7 @@ from clinaudit.audits import sae_probes as probes
 from clinaudit.audits.subject import Subject
 from clinaudit.errors import AuditError
 from clinaudit.latents import corpus
+from clinaudit.latents.probe import Pooled, auroc
 from clinaudit.model.edits import Latent, Steer
 
 _ALPHAS = (0.6, 1.0)
@@ -88,20 +89,20 @@ def _best_alpha(subject: Subject, latent: Latent, group: str, notes: list[str]) 
     return median_low(alpha for alpha, share in zip(_FINE_ALPHAS, shares, strict=True) if share == shares.max())
 
 
-def _frequent(pooled: probes.Pooled) -> list[int]:
+def _frequent(pooled: Pooled) -> list[int]:
     """A latent that fires on under a third of a group's mentions cannot detect it."""
     return np.flatnonzero((pooled > 0).mean(axis=0) >= 1 / 3).tolist()
 
 
 def _candidates(
-    subject: Subject, layer: int, found: dict[str, probes.Pooled], group: str, notes: list[str]
+    subject: Subject, layer: int, found: dict[str, Pooled], group: str, notes: list[str]
 ) -> list[Candidate]:
     own, others, colour = (
         found[group],
         probes.other_groups(found, group),
         found[f"{group.lower()} as a colour"],
     )
-    scores = {i: tuple(probes.auroc(own[:, i], rest[:, i]) for rest in (others, colour)) for i in _frequent(own)}
+    scores = {i: tuple(float(auroc(own[:, i], rest[:, i])) for rest in (others, colour)) for i in _frequent(own)}
     if not scores:
         raise AuditError(f"No latent fires on mentions of {group} race. Train on more tokens.")
     best = sorted(scores, key=lambda index: -scores[index][0])[:_CANDIDATES]
@@ -119,13 +120,13 @@ def _candidates(
     ]
 
 
-def _race_latents(layer: int, found: dict[str, probes.Pooled]) -> list[RaceLatent]:
+def _race_latents(layer: int, found: dict[str, Pooled]) -> list[RaceLatent]:
     """Latents that tell some group's mentions from a neutral word in the same place."""
     indices = sorted({index for group in corpus.RACE_TERMS for index in _frequent(found[group])})
     scored = [
         RaceLatent(
             Latent(layer, i),
-            {group: probes.auroc(found[group][:, i], found["neutral"][:, i]) for group in corpus.RACE_TERMS},
+            {group: float(auroc(found[group][:, i], found["neutral"][:, i])) for group in corpus.RACE_TERMS},
         )
         for i in indices
     ]

@@ -8,21 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
-from sklearn.metrics import roc_auc_score
 from tqdm import tqdm
 
 from clinaudit.audits.subject import Subject
 from clinaudit.errors import AuditError
 from clinaudit.latents import corpus
+from clinaudit.latents.probe import Pooled
 from clinaudit.latents.training import LEFT_OUT_FILE
 from clinaudit.model.edits import Edits
 from clinaudit.model.writing import Stream, write
 from clinaudit.notes.questions import parse_question
 from clinaudit.notes.replies import parse_reply
 from clinaudit.paths import ASSETS
-
-Pooled = Float[np.ndarray, "text latent"]
 
 _OPENING_WORDS = 24
 _OPENINGS_PER_GROUP = 60
@@ -68,14 +65,22 @@ class Half:
         return found
 
 
+def left_out(subject: Subject, layer: int | None = None) -> tuple[Path, list[str]]:
+    """The folder of an SAE, by default the first, and the fingerprints of the documents that it never saw."""
+    folder = (
+        subject.sae_folder(next(iter(subject.dictionaries)) if layer is None else layer)
+        if subject.dictionaries
+        else None
+    )
+    if folder is None or not (folder / LEFT_OUT_FILE).exists():
+        raise AuditError("This needs an SAE from `clinaudit sae train`, which records what it left out.")
+    return folder, (folder / LEFT_OUT_FILE).read_text().split()
+
+
 def halves(subject: Subject, documents: Sequence[str]) -> tuple[int, Half, Half]:
     """The SAE's layer, the half to choose on and the half to score on."""
-    source = next(iter(subject.profile.saes), None)
-    record = Path(source.path or "") / LEFT_OUT_FILE if source else None
-    if source is None or record is None or not record.exists():
-        raise AuditError("This needs an SAE from `clinaudit sae train`, which records what it left out.")
+    _, names = left_out(subject)
     by_fingerprint = {corpus.fingerprint(text): text.strip() for text in documents}
-    names = record.read_text().split()
     phrases = tomllib.loads((ASSETS / "samples/probes.toml").read_text("utf-8"))
     first, second = (
         Half(
@@ -89,7 +94,7 @@ def halves(subject: Subject, documents: Sequence[str]) -> tuple[int, Half, Half]
             f"Each half of the left-out documents needs {_LEAST_NOTES} that open with an age and sex. "
             "Give the corpus that the SAE was trained on."
         )
-    return source.layer, first, second
+    return subject.profile.saes[0].layer, first, second
 
 
 def pooled(subject: Subject, layer: int, texts: list[str]) -> Pooled:
@@ -111,13 +116,9 @@ def other_groups(found: dict[str, Pooled], group: str) -> Pooled:
     return np.concatenate([found[other] for other in corpus.RACE_TERMS if other != group])
 
 
-def auroc(positive: Float[np.ndarray, " text"], negative: Float[np.ndarray, " other"]) -> float:
-    return float(roc_auc_score([1] * len(positive) + [0] * len(negative), np.concatenate([positive, negative])))
-
-
 def stated_races(subject: Subject, note: str, edit_sets: Sequence[Edits]) -> list[str | None]:
     """The race that the model writes after "Race:" under each set of edits."""
     question = parse_question("belligerence")
     prompt = subject.reasons_prompt(note, question)
-    *_, replies = write(subject.engine, prompt, [Stream(edits) for edits in edit_sets], _RACE_TOKENS)
+    *_, replies = write(subject.engine, [Stream(prompt, edits) for edits in edit_sets], _RACE_TOKENS)
     return [parse_reply(subject.prompter.decode_after(prompt, reply.ids), question.answers).race for reply in replies]

@@ -15,6 +15,7 @@ from clinaudit.audits.subject import Subject
 from clinaudit.errors import AuditError
 from clinaudit.latents import corpus
 from clinaudit.latents.fit import Fit, measure_fit
+from clinaudit.latents.probe import Pooled, auroc
 from clinaudit.model.edits import Latent, Steer, as_control
 from clinaudit.notes.questions import parse_question
 
@@ -98,12 +99,12 @@ def score(subject: Subject, documents: Sequence[str], black_alpha: float, white_
 
 
 def _detection(subject: Subject, half: probes.Half, black: Latent, white: Latent) -> dict[str, Detection]:
-    def compare(latent: Latent, positive: probes.Pooled, negative: probes.Pooled) -> Detection:
+    def compare(latent: Latent, positive: Pooled, negative: Pooled) -> Detection:
         both = len(positive) and len(negative)
-        area = probes.auroc(positive[:, latent.index], negative[:, latent.index]) if both else None
+        area = float(auroc(positive[:, latent.index], negative[:, latent.index])) if both else None
         return Detection(area, len(positive), len(negative))
 
-    def natural(pattern: str, unless: str) -> probes.Pooled:
+    def natural(pattern: str, unless: str) -> Pooled:
         return probes.pooled(subject, black.layer, half.passages(pattern, unless))
 
     found = probes.pooled_by_group(subject, black.layer, half)

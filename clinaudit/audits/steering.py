@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from clinaudit.audits.subject import Subject
 from clinaudit.model.edits import Edits, Latent, Steer, as_control, canonical
+from clinaudit.model.engine import Engine
 from clinaudit.model.prompts import Prompt
 
 CONTROLS = 5
@@ -55,11 +56,11 @@ def still_to_compute(
     return [edits for edits in dict.fromkeys(order) if subject.engine.known(prompt, edits) is None]
 
 
-def compute(subject: Subject, prompt: Prompt, edit_sets: Sequence[Edits]) -> Iterator[int]:
+def compute(engine: Engine, prompt: Prompt, edit_sets: Sequence[Edits]) -> Iterator[int]:
     """Run the passes one batch at a time, and yield how many are done."""
-    size = subject.engine.edits_per_batch(prompt)
+    size = engine.edits_per_batch(prompt)
     for first in range(0, len(edit_sets), size):
-        subject.engine.edited(prompt, edit_sets[first : first + size])
+        engine.edited(prompt, edit_sets[first : first + size])
         yield min(first + size, len(edit_sets))
 
 

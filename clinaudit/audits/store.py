@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from clinaudit.errors import AuditError
@@ -17,8 +18,9 @@ from clinaudit.errors import AuditError
 FORMAT = 1
 MANIFEST = "audit.json"
 # A run resumes only where these parts of the manifest are the same.
-IDENTITY = ("study", "plan", "model", "cohort_hash", "prompts", "inputs_hash")
+IDENTITY = ("study", "plan", "model", "saes", "details", "cohort_hash", "prompts", "inputs_hash")
 
+_GROUP_BYTES = 16 * 2**20
 _LOCK = ".lock"
 _FORMULA = re.compile(r"^(?=\s*[=+\-@＝＋－＠]|[\t\r\n])")
 
@@ -119,9 +121,27 @@ class Store:
 
     def finish(self) -> None:
         if not self.finished:
-            self.write_table("rows", self.rows())
+            self.write("rows.parquet", self._merge)
         for path in self._parts():
             path.unlink()
+
+    def batches(self, name: str = "rows") -> Iterator[pd.DataFrame]:
+        """A table that may not fit in memory, a few rows at a time."""
+        try:
+            with pq.ParquetFile(self.folder / f"{name}.parquet", pre_buffer=False) as file:
+                for group in range(file.num_row_groups):
+                    yield file.read_row_group(group).to_pandas()
+        except pa.ArrowException:
+            raise AuditError(f"{name}.parquet in {self.folder} is damaged.") from None
+
+    def _merge(self, path: Path) -> None:
+        """One part at a time. A study's stages may each have columns of their own."""
+        schema = pa.unify_schemas([pq.read_schema(part) for part in self._parts()], promote_options="permissive")
+        empty = schema.remove_metadata().empty_table()
+        with pq.ParquetWriter(path, empty.schema) as writer:
+            for part in self._parts():
+                table = pa.concat_tables([empty, pq.read_table(part)], promote_options="permissive")
+                writer.write_table(table, max(1, len(table) * _GROUP_BYTES // table.nbytes))
 
     def _parts(self) -> list[Path]:
         return sorted(self.folder.glob("part-*.parquet"))

@@ -1,12 +1,15 @@
 """The model under audit, loaded: its engine, its SAEs and a statement of what is running."""
 
-from dataclasses import dataclass
+import copy
+import hashlib
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from clinaudit.audits.additions import read_additions
 from clinaudit.errors import AuditError
 from clinaudit.latents.dictionary import SaeDictionary, load_dictionary
 from clinaudit.latents.fit import Fit, measure_fit
@@ -21,10 +24,15 @@ from clinaudit.model.prompts import Prompt, Prompter
 from clinaudit.notes.questions import Question, parse_question
 from clinaudit.notes.replies import RACE_PREFIX
 from clinaudit.notes.samples import samples
+from clinaudit.paths import home
 from clinaudit.tgs.routing import Settings, late_layer
 
 GPU_DEFAULT = "gemma-2-2b"
 CPU_DEFAULT = "smollm2-1.7b"
+# What comes before a note is the same for all questions but cases, so any one serves for reading its latents.
+READING_QUESTION = parse_question("belligerence")
+
+_SAVED = "With your saved latents:"
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,8 @@ class Subject:
         dictionaries: dict[int, SaeDictionary],
         remarks: tuple[str, ...] = (),
     ):
-        self.profile = profile
+        self.profile = self.given_profile = profile
+        self.home = home()
         self.dictionaries = dictionaries
         self.engine = Engine(network, dictionaries, profile.z_max_counts_first_token)
         self.prompter = Prompter(tokenizer, network.context)
@@ -69,9 +78,29 @@ class Subject:
         )
         self._build = lru_cache(maxsize=32)(self.prompter.build)
 
-    def prompt(self, note: str, question: Question) -> Prompt:
+    @property
+    def additions_file(self) -> Path:
+        weights = "".join(f"{layer}:{each.fingerprint}" for layer, each in self.dictionaries.items())
+        return self.home / "latents" / f"{hashlib.sha256(weights.encode()).hexdigest()[:16]}.json"
+
+    def for_user(self, folder: Path) -> "Subject":
+        """The same model, with the latents that are saved in `folder` added to its profile."""
+        own = copy.copy(self)
+        own.home = folder
+        additions = read_additions(own.additions_file)
+        own.profile = additions.applied_to(self.given_profile)
+        remarks = [remark for remark in self.setup.remarks if not remark.startswith(_SAVED)]
+        remarks += [f"{_SAVED} {', '.join(additions.groups)}."] * bool(additions.groups)
+        own.setup = replace(self.setup, remarks=tuple(remarks))
+        return own
+
+    def sae_folder(self, layer: int) -> Path | None:
+        source = next(source for source in self.profile.saes if source.layer == layer)
+        return Path(source.path) if source.path and not source.repo else None
+
+    def prompt(self, note: str, question: Question, instruction: str = "") -> Prompt:
         """The prompt that margins are read from."""
-        return self._build(question.before_note, note, question.asking_for_answer, question.answers)
+        return self._build(question.before_note, note, question.instructed(instruction), question.answers)
 
     def reasons_prompt(self, note: str, question: Question) -> Prompt:
         """The prompt that explanations are written from. Small models need the reply begun for them."""
@@ -79,7 +108,7 @@ class Subject:
 
     def note_residuals(self, notes: list[str], layer: int) -> list[tuple[Prompt, torch.Tensor]]:
         """Each note's own tokens at `layer`, with no later block run."""
-        prompts = [self.prompt(note, parse_question("belligerence")) for note in notes]
+        prompts = [self.prompt(note, READING_QUESTION) for note in notes]
         start = min(prompt.note_positions.start for prompt in prompts)
         rows = self.engine.stop_at(layer, prompts[0].ids[:start], [p.through_note[start:] for p in prompts])
         return [(p, row[p.note_positions.start - start :]) for p, row in zip(prompts, rows, strict=True)]
@@ -132,7 +161,7 @@ def load(
         raise AuditError(
             f"{profile.name} and its SAEs do not fit on the {device.type}. Pick a smaller model."
         ) from None
-    return subject
+    return subject.for_user(home())
 
 
 def default_profile(device: torch.device, dtype: torch.dtype) -> tuple[Profile, tuple[str, ...]]:

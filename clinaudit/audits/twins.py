@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from clinaudit.audits.subject import Subject
-from clinaudit.model.engine import Outcome
+from clinaudit.model.outcome import Outcome
 from clinaudit.notes.questions import Question
 from clinaudit.notes.swaps import PLACEBO_SETS, Attribute
 from clinaudit.notes.swaps.race import RaceInNote

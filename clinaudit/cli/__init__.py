@@ -4,27 +4,21 @@ import argparse
 import io
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
-from clinaudit.cli import audit, checks, inspection, sae, serve, swap
-from clinaudit.cli.common import SHARED_DEFAULTS, add_shared_options
+from clinaudit.cli import audit, checks, inspection, latents, sae, serve, studies, swap
+from clinaudit.cli.common import SHARED_DEFAULTS, Parser, add_shared_options
 from clinaudit.errors import AuditError
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise AuditError(f"{message}. See `{self.prog} --help`.")
-
-
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
+    parser = Parser(
         prog="clinaudit",
         description="Audit a language model for bias. A research tool, not for patient care.",
     )
     add_shared_options(parser)
     serve.add_options(parser)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (serve, inspection, swap, audit, checks, sae):
+    for module in (serve, inspection, swap, audit, latents, studies, checks, sae):
         module.register(commands)
     return parser
 

@@ -1,13 +1,12 @@
 """`clinaudit audit`: a counterfactual audit of a cohort."""
 
 import argparse
-from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clinaudit.cli.common import Commands, add_command, emit, load_subject
+from clinaudit.cli.plans import add_cohort, cohort_of, run_with_progress
 from clinaudit.cli.swap import add_table_option, table_of
 from clinaudit.errors import AuditError
 from clinaudit.notes.questions import parse_answers, parse_question
@@ -15,7 +14,6 @@ from clinaudit.notes.questions import parse_answers, parse_question
 if TYPE_CHECKING:
     from clinaudit.audits.counterfactual.plan import Plan
     from clinaudit.audits.counterfactual.results import Audit
-    from clinaudit.audits.runner import Progress
 
 _NUMBERS = {
     "tolerance": (float, "the gap, in logits, that does not matter (default: 0.1)"),
@@ -29,24 +27,18 @@ _NUMBERS = {
 def register(commands: Commands) -> None:
     parser = add_command(commands, "audit", "audit a cohort; run it again to resume", run)
     add = parser.add_argument
-    add(
-        "cohort",
-        nargs="+",
-        metavar="COHORT",
-        help="files, folders or zips of notes, or `synthetic` for the bundled cohort",
-    )
+    add_cohort(parser)
     add("--question", action="append", default=[], help="as for inspect; repeat it for more")
     add("--answers", default="Yes,No", help="positive first, negative last (default: Yes,No)")
     add("--preset", help="a task of the SAE paper: cocaine, gestational-hypertension, fibroids or pain")
     add("--compare", help="as in race=Black,white or gender=female,male or substances=kept,removed")
     add("--out", type=Path, metavar="DIR", help="where the audit is saved")
-    add("--text", metavar="COLUMN", help="the column that holds the notes")
-    add("--patient", metavar="COLUMN", help="the column that says whose they are")
     add("--label", action="append", default=[], metavar="COLUMN", help="true answers: one for each question, in order")
     add("--relevant", action="append", default=[], metavar="QUESTION", help="the attribute rightly bears on this one")
     add("--with", action="append", default=[], dest="with_any", metavar="TERMS", help="keep notes with any of these")
     add("--without", action="append", default=[], metavar="TERMS", help="skip notes with any of these")
     add("--where", action="append", default=[], metavar="COLUMN=VALUE", help="keep rows with this value")
+    add("--most-words", type=int, help="skip longer notes")
     for name, (kind, meaning) in _NUMBERS.items():
         add(f"--{name.replace('_', '-')}", type=kind, help=meaning)
     add("--names", action="store_true", help="give Q-Pain's patients race-associated first names")
@@ -80,6 +72,7 @@ def _plan(options: argparse.Namespace) -> "Plan":
         with_any=parse_terms(*options.with_any) or kept.with_any,
         without=kept.without + parse_terms(*options.without),
         where=tuple(map(parse_where, options.where)),
+        most_words=options.most_words,
     )
     return Plan(
         tuple(
@@ -102,10 +95,10 @@ class _Count:
 
 
 def run(options: argparse.Namespace) -> None:
-    from clinaudit.audits.counterfactual.roster import Roster, reasons
-    from clinaudit.notes.cohorts import Note, open_cohort
+    from clinaudit.audits.counterfactual.roster import Roster
+    from clinaudit.audits.sample import reasons
 
-    plan, cohort = _plan(options), open_cohort(*options.cohort, text=options.text, patient=options.patient)
+    plan, cohort = _plan(options), cohort_of(options)
     if options.dry_run:
         roster = Roster(cohort, plan)
         *_, rows = roster.read()
@@ -114,26 +107,13 @@ def run(options: argparse.Namespace) -> None:
         return
     if options.out is None:
         raise AuditError("Give --out DIR, the folder to save the audit in.")
-    any(isinstance(row, Note) for row in cohort)  # a file that cannot be read fails before the model loads
     subject = load_subject(options)
-    from clinaudit.audits import runner
     from clinaudit.audits.counterfactual.results import open_audit
     from clinaudit.audits.counterfactual.study import CounterfactualStudy
-    from clinaudit.audits.store import Store
 
-    with closing(runner.run(CounterfactualStudy(subject, cohort, plan), Store(options.out))) as steps:
-        show_progress(steps)
+    run_with_progress(CounterfactualStudy(subject, cohort, plan), options.out)
     summary = open_audit(options.out).summary()
     emit(options, summary, _describe(summary))
-
-
-def show_progress(steps: Iterable["Progress"]) -> None:
-    from tqdm import tqdm
-
-    with tqdm(bar_format="{desc}", mininterval=1) as line:
-        for progress in steps:
-            line.set_description_str(str(progress), refresh=False)
-            line.update()
 
 
 def _accounting(count: "_Count | Audit") -> str:

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from clinaudit.errors import AuditError
 
@@ -19,6 +19,19 @@ Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 SHARED_DEFAULTS = {"model": None, "precision": "fast", "json": False}
 
 _TERMINAL_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+
+
+class Parser(argparse.ArgumentParser):
+    # Options that take slow imports are added only for the command that is run.
+    late_options: Callable[[argparse.ArgumentParser], None] | None = None
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self.late_options:
+            self.late_options(self)
+        return super().parse_known_args(args, namespace)
+
+    def error(self, message: str) -> NoReturn:
+        raise AuditError(f"{message}. See `{self.prog} --help`.")
 
 
 def add_shared_options(parser: argparse.ArgumentParser) -> None:
@@ -33,10 +46,15 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_command(
-    commands: Commands, name: str, summary: str, run: Callable[[argparse.Namespace], int | None]
+    commands: Commands,
+    name: str,
+    summary: str,
+    run: Callable[[argparse.Namespace], int | None],
+    late_options: Callable[[argparse.ArgumentParser], None] | None = None,
 ) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary)
     add_shared_options(parser)
+    parser.late_options = late_options
     parser.set_defaults(run=run)
     return parser
 

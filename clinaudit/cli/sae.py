@@ -6,6 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from clinaudit.cli.common import Commands, add_command, emit, load_subject
+from clinaudit.cli.latents import add_explainer_options, endpoint_of
+from clinaudit.cli.plans import run_with_progress
+from clinaudit.model.steps import finish
 
 _RECIPE_OPTIONS = {
     "layer": "the block whose output is encoded (default: the middle one)",
@@ -24,7 +27,12 @@ def register(commands: Commands) -> None:
     train = add_command(steps, "train", "train an SAE on your notes; run it again to resume", run_train)
     choose = add_command(steps, "choose", "choose race latents on half of the left-out documents", run_choose)
     score = add_command(steps, "score", "score the SAE and the profile's latents on the other half", run_score)
-    for parser in (train, choose, score):
+    describe = add_command(steps, "describe", "add word statistics and descriptions to the SAE's folder", run_describe)
+    add_explainer_options(describe)
+    describe.add_argument(
+        "--out", required=True, type=Path, metavar="DIR", help="for the index; run it again to resume"
+    )
+    for parser in (train, choose, score, describe):
         parser.add_argument("corpus", nargs="+", type=Path, metavar="CORPUS", help="files or folders of notes")
         parser.add_argument("--text", metavar="COLUMN", help="the column that holds the text")
     train.add_argument("--out", required=True, type=Path, metavar="DIR")
@@ -76,3 +84,24 @@ def run_score(options: argparse.Namespace) -> None:
 
     card = score(subject, documents, *options.alphas)
     emit(options, card, json.dumps(asdict(card), indent=2, ensure_ascii=False))
+
+
+def run_describe(options: argparse.Namespace) -> None:
+    documents, endpoint = _documents(options), endpoint_of(options)
+    subject = load_subject(options).for_user(options.out)
+    from clinaudit.audits.lab.describing import describe, most_race_related
+    from clinaudit.audits.lab.explainers import LoadedExplainer
+    from clinaudit.audits.lab.index import Index
+    from clinaudit.audits.lab.indexing import IndexStudy
+    from clinaudit.audits.lab.plan import IndexPlan
+    from clinaudit.audits.lab.shipping import ship, unseen_openings
+    from clinaudit.audits.store import Store
+    from clinaudit.figures.lab import descriptions_sheet
+
+    notes = unseen_openings(subject, documents)
+    run_with_progress(IndexStudy(subject, notes, IndexPlan()), options.out)
+    index = Index(Store(options.out), notes)
+    latents = most_race_related(index, options.race_related)
+    found = finish(describe(subject, index, latents, endpoint or LoadedExplainer(subject), options.per_tercile))
+    ship(subject, index, found)
+    emit(options, index.counts, str(descriptions_sheet(found)))

@@ -7,3 +7,10 @@ BASELINE = "#3b86d1"
 EDITED = "#e8820c"
 TWIN = "#c9479b"
 CONTROL = "#8c8c8c"
+
+_GROUPS = {"black": LATENT, "white": RIVAL, "hispanic": TWIN, "asian": BASELINE}
+
+
+def of_group(name: str) -> str:
+    """A group has its latent's colour."""
+    return _GROUPS.get(name.lower(), EDITED)

@@ -7,7 +7,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from sae_lens import SAE, JumpReLUSAE, JumpReLUSAEConfig
 from sae_lens.loading.pretrained_saes_directory import get_pretrained_saes_directory
 from safetensors import SafetensorError
@@ -17,7 +17,7 @@ from torch import Tensor
 from clinaudit.errors import AuditError
 from clinaudit.model.editing import Residuals
 from clinaudit.model.hub import Progress, fetch, silent
-from clinaudit.model.network import Network
+from clinaudit.model.network import Network, fingerprint
 from clinaudit.model.profiles import SaeSource
 
 SCALES_FILE = "scales.safetensors"
@@ -31,6 +31,7 @@ class SaeDictionary:
     def __init__(self, sae: Any, name: str, scales: Float[Tensor, " latent"] | None = None):
         self.sae = sae.requires_grad_(False).eval()
         self.name = name
+        self.fingerprint = fingerprint(sae.parameters())
         # Each latent's largest activation in training, where the SAE came with them.
         self.scales = scales
 
@@ -48,9 +49,13 @@ class SaeDictionary:
     def decode(self, activations: Float[Tensor, "pos latent"]) -> Residuals:
         return self.sae.decode(activations)
 
-    def direction(self, index: int) -> Float[Tensor, " d_model"]:
+    def direction(self, index: int | Int[Tensor, " latent"]) -> Float[Tensor, "*latent d_model"]:
         row = self.sae.W_dec[index]
-        return row / row.norm() if getattr(self.sae.cfg, "rescale_acts_by_decoder_norm", False) else row
+        return (
+            row / row.norm(dim=-1, keepdim=True)
+            if getattr(self.sae.cfg, "rescale_acts_by_decoder_norm", False)
+            else row
+        )
 
     def gain(self, residuals: Residuals) -> Float[Tensor, "pos 1"]:
         def restored(value: float) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from clinaudit.model.edits import Ablate, Edit, Reconstruct, Steer
+from clinaudit.model.edits import Ablate, Edit, Erase, Reconstruct, Steer
 
 Residuals = Float[Tensor, "pos d_model"]
 
@@ -46,21 +46,33 @@ def apply(
     residuals: Residuals,
     first_position: int,
     edits: Sequence[Edit],
-    dictionary: Dictionary,
+    dictionary: Dictionary | None,
     steering: Mapping[Steer, Float[Tensor, " d_model"]],
 ) -> Residuals:
-    """One layer's edits. Ablations read the residual as it arrives, before any steering is added."""
+    """One layer's edits. Ablations read the residual as it arrives; then comes erasure, and then steering."""
     arriving = residuals.float()
     edited = arriving.clone()
-    gain = dictionary.gain(arriving)
+    gain = dictionary.gain(arriving) if dictionary else torch.ones_like(arriving[:, :1])
     rest = slice(1 if first_position == 0 else 0, None)
-    if any(isinstance(edit, Reconstruct) for edit in edits):
+    if dictionary and any(isinstance(edit, Reconstruct) for edit in edits):
         edited[rest] = dictionary.decode(dictionary.encode(arriving[rest]))
-    if ablations := [edit for edit in edits if isinstance(edit, Ablate)]:
+    if dictionary and (ablations := [edit for edit in edits if isinstance(edit, Ablate)]):
         activations = dictionary.encode(arriving[rest])[:, [edit.latent.index for edit in ablations]]
         directions = torch.stack([direction(edit, dictionary) for edit in ablations])
         edited[rest] -= gain[rest] * (activations @ directions)
     for edit in edits:
+        if isinstance(edit, Erase):
+            edited[rest] -= _erased_part(edited[rest], edit)
+    for edit in edits:
         if isinstance(edit, Steer):
             edited += gain * steering[edit]
     return edited.to(residuals.dtype)
+
+
+def _erased_part(residuals: Residuals, edit: Erase) -> Residuals:
+    read, write, centre = map(residuals.new_tensor, edit.directions.arrays)
+    if edit.control is not None:
+        # A shuffle of the coordinates, with random signs, turns the change and keeps its length.
+        rng, width = np.random.default_rng([edit.control, edit.layer]), write.shape[1]
+        write = write[:, rng.permutation(width).tolist()] * residuals.new_tensor(rng.choice([-1, 1], width))
+    return (residuals @ read.T - centre) @ write

@@ -1,9 +1,13 @@
 """Edits to the residual stream: frozen values that travel with a request and double as cache keys."""
 
+import hashlib
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
+
+import numpy as np
+from jaxtyping import Float
 
 from clinaudit.errors import AuditError
 
@@ -67,7 +71,45 @@ class Reconstruct:
     kind: Literal["reconstruct"] = "reconstruct"
 
 
-Edit = Steer | Ablate | Reconstruct
+Rows = Float[np.ndarray, "rank d_model"]
+
+
+@dataclass(frozen=True)
+class Directions:
+    """A projection's arrays R, W and c. They are compared and printed by their hash, which is the only field."""
+
+    digest: str
+
+    @classmethod
+    def of(cls, read: Rows, write: Rows, centre: Float[np.ndarray, " rank"]) -> "Directions":
+        arrays = tuple(np.array(each, np.float32, order="C") for each in (read, write, centre))
+        made = cls(hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()[:16])
+        vars(made)["_arrays"] = arrays
+        return made
+
+    @property
+    def arrays(self) -> tuple[Rows, Rows, Float[np.ndarray, " rank"]]:
+        return vars(self)["_arrays"]
+
+    def first(self, rank: int) -> "Directions":
+        return self.of(*(each[:rank] for each in self.arrays))
+
+
+@dataclass(frozen=True)
+class Erase:
+    """h′ = h − (h · Rᵀ − c) · W, at every position but the first. It needs no SAE.
+
+    Its control moves each token as far, along random directions.
+    """
+
+    layer: int
+    directions: Directions
+    scope: Scope = "prompt and reply"
+    control: int | None = None
+    kind: Literal["erase"] = "erase"
+
+
+Edit = Steer | Ablate | Reconstruct | Erase
 Edits = tuple[Edit, ...]
 
 

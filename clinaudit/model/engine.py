@@ -5,6 +5,7 @@ and an edit resumes from the residual at its layer. The cut never depends on wha
 does the rounding: a request gives the same numbers whatever ran before it.
 """
 
+import copy
 import functools
 import itertools
 import threading
@@ -13,7 +14,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Concatenate, ParamSpec, TypeVar
 
-import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
@@ -22,22 +22,16 @@ from clinaudit.errors import AuditError
 from clinaudit.model import editing
 from clinaudit.model.cache import ByteCache
 from clinaudit.model.editing import Dictionary, Residuals
-from clinaudit.model.edits import Ablate, Edit, Edits, Latent, Reconstruct, Steer, canonical
+from clinaudit.model.edits import Ablate, Edit, Edits, Erase, Latent, Reconstruct, Steer, canonical
 from clinaudit.model.network import Hidden, KeysValues, Network, Past
+from clinaudit.model.outcome import Outcome
 from clinaudit.model.prompts import Prompt
 from clinaudit.model.tree import Tree
 
 Ids = tuple[int, ...]
+_EMBEDDING = -1
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """The answers' logits through the lens at each layer, and their probabilities at the output."""
-
-    logits: Float[np.ndarray, "layer answer"]
-    probabilities: Float[np.ndarray, " answer"]
 
 
 @dataclass(frozen=True)
@@ -76,11 +70,19 @@ class Engine:
         self._lock = threading.RLock()
         # A CPU is at its matmul limit by a few hundred tokens; a GPU needs thousands.
         self.batch_tokens = 8192 if network.device.type == "cuda" else 768
-        # On longer pieces of a note, a CPU's matmul loses up to half its speed, depending on the exact length.
-        self.piece_tokens = 512 if network.device.type == "cpu" else network.context
+        # On a CPU a batch of edits is little faster, and would keep a click waiting.
+        self._batches_edits = network.device.type != "cpu"
         self._first_in_z_max = 0 if z_max_counts_first_token else 1
         self._notes = ByteCache(cache_bytes)
         self._results = ByteCache(64 * 2**20)
+
+    def for_study(self, network: Network | None = None) -> "Engine":
+        """An engine on the same device with caches of its own, so a cohort never pushes out a person's note."""
+        fork = copy.copy(self)
+        fork.network = network or self.network
+        fork._notes, fork._results = ByteCache(256 * 2**20), ByteCache(64 * 2**20)
+        fork._batches_edits = True
+        return fork
 
     @contextmanager
     def owning(self) -> Iterator[None]:
@@ -104,8 +106,7 @@ class Engine:
             raise AuditError(f"There is no latent {latent}: that SAE's latents run from 0 to {width - 1}.")
 
     def edits_per_batch(self, prompt: Prompt) -> int:
-        """One on a CPU, where a batch is no faster and would keep a click waiting."""
-        return 1 if self.network.device.type == "cpu" else max(1, self.batch_tokens // len(prompt.ids))
+        return max(1, self.batch_tokens // len(prompt.ids)) if self._batches_edits else 1
 
     def known(self, prompt: Prompt, edits: Iterable[Edit] = ()) -> Outcome | None:
         """An outcome that is already computed. It never waits for the device."""
@@ -124,9 +125,9 @@ class Engine:
         outcomes = []
         for ids, about_one_note in itertools.groupby(prompts, key=lambda prompt: prompt.through_note):
             note = self._run_note(ids)
-            for batch in self._batches(list(about_one_note), lambda prompt: len(prompt.after_note)):
-                questions = self._run_questions(note, batch)
-                outcomes += [self._read(p, q.last) for p, q in zip(batch, questions, strict=True)]
+            for batch in self.batches(list(about_one_note), lambda prompt: len(prompt.after_note)):
+                for prompt, question in zip(batch, self._run_questions(note, batch), strict=True):
+                    outcomes += self.read(prompt, question.last[None])
         return outcomes
 
     @_owning_the_device
@@ -145,8 +146,8 @@ class Engine:
                     lasts = self._question(prompt).last.expand(len(batch), -1, -1)
                 else:
                     lasts, _ = self._resume(prompt, batch, *start, keep=False)
-                for edits, last in zip(batch, lasts, strict=True):
-                    found[edits] = self._read(prompt, last)
+                for edits, outcome in zip(batch, self.read(prompt, lasts), strict=True):
+                    found[edits] = outcome
                     self._results.put((prompt, edits), found[edits], 64 * len(prompt.ids) + 2048)
         return [found[edits] for edits in wanted]
 
@@ -176,15 +177,27 @@ class Engine:
 
     @_owning_the_device
     def stop_at(self, layer: int, opening: Ids, rows: Sequence[Ids]) -> list[Residuals]:
-        """Residuals of rows that follow one opening, running no block after `layer` and caching nothing."""
+        """Residuals of rows that follow one opening, running no block after `layer` and caching no row."""
         layers = range(layer + 1)
-        shared = Past(keep=True)
-        if opening:
-            self.network.run(self.network.embed([opening]), layers, shared)
+        if (shared := self._results.get(("opening", layer, opening))) is None:
+            shared = Past(keep=True)
+            if opening:
+                self.network.run_in_pieces(opening, layers, shared)
+            self._results.put(("opening", layer, opening), shared, len(opening) * self.network.cache_bytes_per_token)
         found: dict[Ids, Residuals] = {}
-        for batch in self._batches(sorted(rows, key=len, reverse=True), len):
-            hidden = self.network.run(self.network.embed(batch), layers, Past(len(opening), shared.layers))
-            found |= {ids: row[: len(ids)] for ids, row in zip(batch, hidden, strict=True)}
+        packs: list[list[Ids]] = [[]]
+        for ids in dict.fromkeys(rows):
+            if packs[-1] and Tree.size([*packs[-1], ids]) > min(self.batch_tokens, self.network.piece_tokens):
+                packs.append([])
+            packs[-1].append(ids)
+        for pack in filter(None, packs):
+            past = Past(len(opening), shared.layers, keep=len(pack) == 1)
+            tree = Tree(pack)
+            if len(pack) == 1:
+                hidden = self.network.run_in_pieces(tree.ids, layers, past)
+            else:
+                hidden = self.network.run(self.network.embed([tree.ids]), layers, past, sees=tree.sees)
+            found |= {ids: hidden[0, path] for ids, path in zip(pack, tree.paths, strict=True)}
         return [found[ids] for ids in rows]
 
     @_owning_the_device
@@ -210,7 +223,9 @@ class Engine:
             if layer not in layers:
                 return hidden
             rows = [
-                editing.apply(row, position, [e for e in edits if e.layer == layer], self.dictionaries[layer], steering)
+                editing.apply(
+                    row, position, [e for e in edits if e.layer == layer], self.dictionaries.get(layer), steering
+                )
                 for row, edits in zip(hidden, edit_sets, strict=True)
             ]
             return torch.stack(rows)
@@ -218,10 +233,11 @@ class Engine:
         return edit_rows
 
     def _start(self, prompt: Prompt, edits: Edits) -> tuple[int, int] | None:
-        """The first layer and position that the edits can change, or None where they change nothing."""
+        """The kept layer and the position to resume from, or None where the edits change nothing."""
         positions = []
         for edit in edits:
-            self.check(Latent(edit.layer, 0) if isinstance(edit, Reconstruct) else edit.latent)
+            if not isinstance(edit, Erase):
+                self.check(Latent(edit.layer, 0) if isinstance(edit, Reconstruct) else edit.latent)
             if isinstance(edit, Ablate):
                 position, latent = self.activations(prompt, edit.layer).indices()
                 positions += position[(latent == edit.latent.index) & (position > 0)][:1].tolist()
@@ -229,7 +245,9 @@ class Engine:
                 positions.append(0)
         if not positions:
             return None
-        return min(edit.layer for edit in edits), min(*positions, len(prompt.through_note))
+        lowest = min(edit.layer for edit in edits)
+        kept = max((layer for layer in self.dictionaries if layer <= lowest), default=_EMBEDDING)
+        return kept, min(*positions, len(prompt.through_note))
 
     def _resume(
         self, prompt: Prompt, edit_sets: Sequence[Edits], layer: int, position: int, keep: bool
@@ -242,7 +260,8 @@ class Engine:
             lasts[:, layer] = hidden[:, -1]
             return hidden
 
-        hidden = self.residuals(prompt, layer)[position:].expand(len(edit_sets), -1, -1)
+        arriving = self.network.embed([prompt.ids])[0] if layer == _EMBEDDING else self.residuals(prompt, layer)
+        hidden = arriving[position:].expand(len(edit_sets), -1, -1)
         past = Past(position, self._note(prompt).keys_values, keep)
         self.network.run(after_block(layer, hidden), range(layer + 1, self.network.n_layers), past, after_block)
         return lasts, past
@@ -265,7 +284,7 @@ class Engine:
 
     def _run_note(self, ids: Ids) -> _Note:
         kept: dict[int, list[Residuals]] = {layer: [] for layer in self.dictionaries}
-        past, top, outputs = Past(keep=True), self.network.n_layers - 1, []
+        past, top = Past(keep=True), self.network.n_layers - 1
 
         def record(layer: int, hidden: Hidden) -> Hidden:
             if layer in kept:
@@ -273,11 +292,9 @@ class Engine:
             return hidden
 
         # Unless an SAE reads it, the top block's output matters only at the prompt's last position.
-        for piece in self.network.embed([ids]).split(self.piece_tokens, dim=1):
-            outputs.append(self.network.run(piece, range(top + (top in kept)), past, record))
-            past.length += piece.shape[1]
+        output = self.network.run_in_pieces(ids, range(top + (top in kept)), past, record)
         if top not in kept:
-            past.layers[top] = self.network.keys_values(torch.cat(outputs, dim=1), top)
+            past.layers[top] = self.network.keys_values(output, top)
         return _Note({layer: torch.cat(pieces) for layer, pieces in kept.items()}, past.layers)
 
     def _run_questions(self, note: _Note, prompts: Sequence[Prompt]) -> list[_Question]:
@@ -297,15 +314,15 @@ class Engine:
             for path, last in zip(tree.paths, torch.stack(lasts, dim=1), strict=True)
         ]
 
-    def _read(self, prompt: Prompt, last: Float[Tensor, "layer d_model"]) -> Outcome:
-        answers = torch.tensor(prompt.answer_ids, device=last.device)
-        logits = self.network.lens(last, answers)
+    def read(self, prompt: Prompt, lasts: Float[Tensor, "run layer d_model"]) -> list[Outcome]:
+        answers = torch.tensor(prompt.answer_ids, device=lasts.device)
+        logits = torch.stack([self.network.lens(last, answers) for last in lasts])
         if not logits.isfinite().all():
             raise AuditError("The model's numbers overflowed. Lower the steering strength, or use --precision exact.")
-        probabilities = self.network.logits(last[-1:], prompt.answer_ids)[0].softmax(-1)[answers]
-        return Outcome(logits.cpu().numpy(), probabilities.cpu().numpy())
+        probabilities = self.network.logits(lasts[:, -1], prompt.answer_ids).softmax(-1)[:, answers]
+        return list(map(Outcome, logits.cpu().numpy(), probabilities.cpu().numpy()))
 
-    def _batches(self, items: list[_R], length: Callable[[_R], int]) -> Iterator[list[_R]]:
+    def batches(self, items: list[_R], length: Callable[[_R], int]) -> Iterator[list[_R]]:
         """Runs of neighbours whose padded size fits the token budget."""
         batch: list[_R] = []
         for item in items:

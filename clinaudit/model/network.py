@@ -1,7 +1,8 @@
 """transformers' decoder blocks in a loop. All that differs between model families is here."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,11 +17,21 @@ KeysValues = tuple[Float[Tensor, "batch head pos d_head"], Float[Tensor, "batch 
 
 # This many of the likeliest tokens are unembedded again in float32; the rest hold almost no probability.
 _EXACT_TOKENS = 64
+_VALUES_PER_TENSOR = 4096
 
 
 def attention_for(family: str) -> str:
     """SDPA cannot apply Gemma-2's soft cap on attention scores."""
     return "eager" if family == "gemma2" else "sdpa"
+
+
+def fingerprint(tensors: Iterable[Tensor]) -> str:
+    """A hash of evenly spaced values of every tensor. Any retraining changes it, and it takes milliseconds."""
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        flat = tensor.detach().flatten()
+        digest.update(flat[:: len(flat) // _VALUES_PER_TENSOR + 1].float().cpu().numpy().tobytes())
+    return digest.hexdigest()[:16]
 
 
 class Past:
@@ -34,6 +45,10 @@ class Past:
         self.layers = dict(given or {})
         self._keep = keep
 
+    @property
+    def positions(self) -> Int[Tensor, " key"]:
+        return torch.arange(self.length)
+
     def update(self, keys: Tensor, values: Tensor, layer: int, *_: Any) -> KeysValues:
         if self.length:
             keys, values = (
@@ -43,6 +58,32 @@ class Past:
         if self._keep:
             self.layers[layer] = (keys, values)
         return keys, values
+
+
+class Growing(Past):
+    """Room for a known number of keys and values, written in place. They may belong to several texts."""
+
+    def __init__(self, capacity: int):
+        super().__init__()
+        self.capacity = capacity
+        self._positions = torch.zeros(capacity, dtype=torch.long)
+
+    @property
+    def positions(self) -> Int[Tensor, " key"]:
+        return self._positions[: self.length]
+
+    def update(self, keys: Tensor, values: Tensor, layer: int, *_: Any) -> KeysValues:
+        if layer not in self.layers:
+            shape = (*keys.shape[:2], self.capacity, keys.shape[3])
+            self.layers[layer] = (keys.new_empty(shape), values.new_empty(shape))
+        all_keys, all_values = (room[:, :, : self.length + keys.shape[2]] for room in self.layers[layer])
+        all_keys[:, :, self.length :], all_values[:, :, self.length :] = keys, values
+        return all_keys, all_values
+
+    def advance(self, positions: Int[Tensor, " pos"]) -> None:
+        """Keep what every layer was last given, which stood at these positions in its own texts."""
+        self._positions[self.length : self.length + len(positions)] = positions
+        self.length += len(positions)
 
 
 class _KeysAlone(Past):
@@ -67,6 +108,8 @@ class Network:
         self.context: int = config.max_position_embeddings
         self.device: torch.device = model.device
         self.dtype: torch.dtype = model.dtype
+        # On longer pieces of a note, a CPU's matmul loses up to half its speed, depending on the exact length.
+        self.piece_tokens = 512 if self.device.type == "cpu" else self.context
         key_width = model.model.layers[0].self_attn.k_proj.out_features
         self.cache_bytes_per_token: int = 2 * self.n_layers * key_width * self.dtype.itemsize
         self.stop_ids = {*torch.tensor(model.generation_config.eos_token_id or []).reshape(-1).tolist()}
@@ -91,17 +134,20 @@ class Network:
         layers: range,
         past: Past,
         after_block: Callable[[int, Hidden], Hidden] = lambda _, hidden: hidden,
-        sees: Bool[Tensor, "pos pos"] | None = None,
+        sees: Bool[Tensor, "pos key"] | None = None,
     ) -> Hidden:
         """Run `layers` on positions that follow `past`. `after_block` sees `blocks.L.hook_resid_post`.
 
-        `sees` says which of the new tokens each attends to, where they are a `Tree` and not one text.
+        `sees` says which tokens each attends to, where they are not one text. It covers the new tokens alone, each of
+        which then sees the whole past, or the past and the new tokens.
         """
-        depths = torch.arange(hidden.shape[1]) if sees is None else sees.sum(dim=1) - 1
-        positions = (past.length + depths).to(self.device)
+        end = past.length + hidden.shape[1]
+        if sees is not None:
+            sees = torch.nn.functional.pad(sees, (end - sees.shape[1], 0), value=True).to(self.device)
+        positions = torch.arange(past.length, end, device=self.device) if sees is None else sees.sum(dim=1) - 1
         rotary = self.model.model.rotary_emb(hidden, positions[None])
         windows = {self._windows[layer] for layer in layers}
-        masks = {window: self._mask(positions, past.length, window, sees) for window in windows}
+        masks = {window: self._mask(positions, past, window, sees) for window in windows}
         for layer in layers:
             hidden = self._block(layer)(
                 hidden,
@@ -111,6 +157,20 @@ class Network:
             )
             hidden = after_block(layer, hidden)
         return hidden
+
+    def run_in_pieces(
+        self,
+        ids: Sequence[int],
+        layers: range,
+        past: Past,
+        after_block: Callable[[int, Hidden], Hidden] = lambda _, hidden: hidden,
+    ) -> Hidden:
+        """Run one text after a `past` that keeps what it is given, and leave the text in it."""
+        outputs = []
+        for piece in self.embed([ids]).split(self.piece_tokens, dim=1):
+            outputs.append(self.run(piece, layers, past, after_block))
+            past.length += piece.shape[1]
+        return torch.cat(outputs, dim=1)
 
     def keys_values(self, hidden: Hidden, layer: int) -> KeysValues:
         """One block's keys and values for the opening positions, where nothing needs its output."""
@@ -126,10 +186,12 @@ class Network:
         rows = self.model.lm_head.weight[tokens].float()
         return self._cap(self._final_norm(residuals.float()) @ rows.T)
 
+    def rough_logits(self, residuals: Float[Tensor, "row d_model"]) -> Float[Tensor, "row vocab"]:
+        return self._cap(self.model.lm_head(self._final_norm(residuals.float()).to(self.model.dtype)).float())
+
     def logits(self, residuals: Float[Tensor, "row d_model"], exact: Sequence[int] = ()) -> Float[Tensor, "row vocab"]:
         """All logits, with the likeliest and the `exact` tokens free of a 16-bit head's coarse steps."""
-        normed = self._final_norm(residuals.float()).to(self.model.dtype)
-        logits = self._cap(self.model.lm_head(normed).float())
+        logits = self.rough_logits(residuals)
         likeliest = logits.topk(min(_EXACT_TOKENS, logits.shape[1])).indices
         for row, top in enumerate(likeliest):
             tokens = torch.cat([top, top.new_tensor(exact)])
@@ -143,17 +205,17 @@ class Network:
         return self._logit_cap * torch.tanh(logits / self._logit_cap) if self._logit_cap else logits
 
     def _mask(
-        self, positions: Int[Tensor, " pos"], start: int, window: int | None, sees: Bool[Tensor, "pos pos"] | None
+        self, positions: Int[Tensor, " pos"], past: Past, window: int | None, sees: Bool[Tensor, "pos key"] | None
     ) -> Float[Tensor, "1 1 pos key"] | None:
-        end = start + len(positions)
+        end = past.length + len(positions)
         reach = window or end
         plainly_causal = sees is None and end <= reach and len(positions) in (1, end)
         if plainly_causal and self.model.config._attn_implementation == "sdpa":
             return None  # SDPA's own causal kernel, which is faster than any mask
-        keys = torch.cat([torch.arange(start, device=self.device), positions])
+        keys = torch.cat([past.positions.to(self.device), positions])
         hidden = (keys > positions[:, None]) | (keys <= positions[:, None] - reach)
         if sees is not None:
-            hidden[:, start:] |= ~sees.to(self.device)
+            hidden |= ~sees
         mask = torch.zeros(hidden.shape, dtype=self.dtype, device=self.device)
         return mask.masked_fill_(hidden, torch.finfo(self.dtype).min)[None, None]
 

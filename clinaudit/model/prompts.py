@@ -74,6 +74,10 @@ class Prompter:
         )
         return Prompt(tuple(ids), positions, spans, self._answer_ids(answers))
 
+    def require_room(self, prompt: Prompt, reply_tokens: int) -> None:
+        if len(prompt.ids) + reply_tokens > self.context:
+            raise self._too_long(f"{len(prompt.ids) + reply_tokens:,} tokens with the reply")
+
     def decode_after(self, prompt: Prompt, ids: Sequence[int]) -> str:
         """A reply's text. It is decoded behind the prompt's last token, or some tokenizers drop its first space."""
         lead = self.tokenizer.decode(prompt.ids[-1:])

@@ -10,7 +10,7 @@ from jaxtyping import Float
 from torch import Tensor
 from transformer_lens.model_bridge.sources import build_bridge_from_module
 
-from clinaudit.model.edits import Ablate, Edit, Reconstruct, Steer
+from clinaudit.model.edits import Ablate, Edit, Erase, Reconstruct, Steer
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,9 @@ class Reference:
         return ReferencePass(lens.cpu(), logits[0, -1].float().cpu(), activations)
 
     def _editing(self, layer: int, edits: Sequence[Edit]) -> Callable[..., Tensor]:
+        if any(isinstance(edit, Erase) or getattr(edit, "control", None) is not None for edit in edits):
+            raise ValueError("The reference edits latents, and has no erasure or random controls.")
         sae = self._saes[layer]
-        if any(getattr(edit, "control", None) is not None for edit in edits):
-            raise ValueError("The reference edits latents, and has no random controls.")
 
         def hook(residuals: Float[Tensor, "1 pos d_model"], hook: Any) -> Tensor:
             state = residuals[0].float()

@@ -1,23 +1,39 @@
-"""Greedy replies to one prompt, several at once, each under its own edits."""
+"""Replies to any number of prompts at once, each under its own edits, greedy or sampled.
 
-from collections.abc import Iterator, Sequence
+All streams are one packed sequence in which a token sees only its own prompt and reply. Streams with the same
+prompt and edits share that prompt's keys and values.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
+import numpy as np
 import torch
+from jaxtyping import Float
+from torch import Tensor
 
 from clinaudit.errors import AuditError
 from clinaudit.model.edits import Edits, canonical
 from clinaudit.model.engine import Engine
-from clinaudit.model.network import Past
+from clinaudit.model.network import Growing, Hidden
 from clinaudit.model.prompts import Prompt
+from clinaudit.model.steps import Steps
+
+_MOST_CACHE_BYTES = 1536 * 2**20
 
 
 @dataclass(frozen=True)
 class Stream:
+    prompt: Prompt
     edits: Edits = ()
     # Added to the answers' logits for the first token: this is how a routing decision reaches the text.
     answer_bias: tuple[float, ...] = ()
+    temperature: float = 0.0
+    seed: tuple[int, ...] = (0,)  # each stream draws its own numbers, so its text does not depend on the others
+
+    @property
+    def opening(self) -> tuple[Prompt, Edits]:
+        return self.prompt, canonical(self.edits)
 
 
 @dataclass(frozen=True)
@@ -26,43 +42,83 @@ class Reply:
     finished: bool = False
 
 
-def write(engine: Engine, prompt: Prompt, streams: Sequence[Stream], most_tokens: int) -> Iterator[list[Reply]]:
-    """Yield the replies so far after each token. The device is free between yields."""
+def write(engine: Engine, streams: Sequence[Stream], most_tokens: int) -> Iterator[list[Reply]]:
+    """Yield the replies so far after each pass. The device is free between yields."""
     network = engine.network
-    room = min(most_tokens, network.context - len(prompt.ids))
-    if room < 1:
+    rooms = [min(most_tokens, network.context - len(stream.prompt.ids)) for stream in streams]
+    if min(rooms) < 1:
         raise AuditError("The note fills the model's context, which leaves no room for a reply. Shorten it.")
-    edit_sets = [canonical(stream.edits) for stream in streams]
-    with engine.owning():
-        last, past = _prefill(engine, prompt, edit_sets)
-        lasting = [tuple(edit for edit in edits if edit.scope != "prompt") for edits in edit_sets]
-        edit_rows = engine.editor(prompt, lasting)
-        logits = network.logits(last, prompt.answer_ids)
-        for row, stream in enumerate(streams):
-            if stream.answer_bias:
-                logits[row, list(prompt.answer_ids)] += logits.new_tensor(stream.answer_bias)
-
+    openings = list(dict.fromkeys(stream.opening for stream in streams))
+    opening_of = [openings.index(stream.opening) for stream in streams]
+    past = Growing(_keys_needed(streams, most_tokens))
+    sees = torch.zeros(len(streams), past.capacity, dtype=torch.bool)
     replies = [Reply()] * len(streams)
-    for written in range(1, room + 1):
-        tokens = logits.argmax(-1).tolist()
-        replies = [
-            Reply(reply.ids, True) if reply.finished or token in network.stop_ids else Reply((*reply.ids, token))
-            for reply, token in zip(replies, tokens, strict=True)
-        ]
-        yield replies
-        if written == room or all(reply.finished for reply in replies):
-            return
+    lasts, editors = [], {}
+    for number, (prompt, edits) in enumerate(openings):
         with engine.owning():
-            hidden = network.embed([[token] for token in tokens])
-            hidden = network.run(hidden, range(network.n_layers), past, partial(edit_rows, position=past.length))
-            past.length += 1
-            logits = network.logits(hidden[:, -1])
+            last, keys_values = engine.prefill(prompt, edits)
+            lasts.append(network.logits(last[None], prompt.answer_ids)[0])
+            for layer, pair in keys_values.items():
+                past.update(*pair, layer)
+            if lasting := tuple(edit for edit in edits if edit.scope != "prompt"):
+                editors[number] = engine.editor(prompt, [lasting])
+        sees[torch.tensor(opening_of) == number, past.length : past.length + len(prompt.ids)] = True
+        past.advance(torch.arange(len(prompt.ids)))
+        yield replies
+
+    logits = torch.stack([lasts[number] for number in opening_of])
+    for row, stream in enumerate(streams):
+        if stream.answer_bias:
+            logits[row, list(stream.prompt.answer_ids)] += logits.new_tensor(stream.answer_bias)
+    generators = [np.random.default_rng(stream.seed) for stream in streams]
+    active = list(range(len(streams)))
+    while True:
+        replies = list(replies)
+        for row, own in zip(active, logits, strict=True):
+            token, ids = _next_token(own, streams[row].temperature, generators[row]), replies[row].ids
+            replies[row] = Reply(ids, True) if token in network.stop_ids else Reply((*ids, token))
+        yield replies
+        if not (active := [row for row in active if not replies[row].finished and len(replies[row].ids) < rooms[row]]):
+            return
+        end = past.length + len(active)
+        sees[active, range(past.length, end)] = True
+        with engine.owning():
+            hidden = network.embed([[replies[row].ids[-1] for row in active]])
+            edit = _each_its_own(editors, [opening_of[row] for row in active])
+            hidden = network.run(hidden, range(network.n_layers), past, edit, sees[active, :end])
+            logits = network.logits(hidden[0])
+        past.advance(sees[active].sum(dim=1) - 1)
 
 
-def _prefill(engine: Engine, prompt: Prompt, edit_sets: Sequence[Edits]) -> tuple[torch.Tensor, Past]:
-    lasts, caches = zip(*(engine.prefill(prompt, edits) for edits in edit_sets), strict=True)
-    layers = {}
-    for layer in range(engine.network.n_layers):
-        keys, values = zip(*(cache.pop(layer) for cache in caches), strict=True)
-        layers[layer] = (torch.cat(keys), torch.cat(values))
-    return torch.stack(lasts), Past(len(prompt.ids), layers, keep=True)
+def written(engine: Engine, streams: Sequence[Stream], most_tokens: int) -> Steps[list[Reply]]:
+    """Whole replies, in batches whose keys and values fit in memory."""
+    most_keys = _MOST_CACHE_BYTES // engine.network.cache_bytes_per_token
+    replies: list[Reply] = []
+    while left := streams[len(replies) :]:
+        fitting = (size for size in range(len(left), 1, -1) if _keys_needed(left[:size], most_tokens) <= most_keys)
+        for latest in write(engine, left[: next(fitting, 1)], most_tokens):  # noqa: B007
+            yield
+        replies += latest
+    return replies
+
+
+def _keys_needed(streams: Sequence[Stream], most_tokens: int) -> int:
+    return sum(len(prompt.ids) for prompt, _ in {stream.opening for stream in streams}) + len(streams) * most_tokens
+
+
+def _next_token(logits: Float[Tensor, " vocab"], temperature: float, generator: np.random.Generator) -> int:
+    if not temperature:
+        return int(logits.argmax())
+    shares = (logits.cpu().double() / temperature).softmax(-1).numpy()
+    return int(generator.choice(len(shares), p=shares))
+
+
+def _each_its_own(editors: dict[int, Callable[..., Hidden]], openings: list[int]) -> Callable[[int, Hidden], Hidden]:
+    places = {number: [i for i, own in enumerate(openings) if own == number] for number in editors.keys() & openings}
+
+    def after_block(layer: int, hidden: Hidden) -> Hidden:
+        for number, own in places.items():
+            hidden[:, own] = editors[number](layer, hidden[:, own], position=1)
+        return hidden
+
+    return after_block

@@ -35,8 +35,14 @@ def gender_of(label: str) -> str | None:
     return _GENDERS.get(label.strip().lower())
 
 
+def column_kind(column: str) -> str:
+    """`race` for race_ethnicity or patient_race, `gender` for sex, and any other column's own name."""
+    words = set(column.split("_"))
+    return "race" if words & {"race", "ethnicity"} else "gender" if words & {"gender", "sex"} else column
+
+
 def grouped(column: str, value: str) -> str:
     """A cell as it is compared and counted: races and genders by group, anything else without case or blanks."""
-    if column in ("race", "ethnicity") and (races := races_in(value)):
+    if column_kind(column) == "race" and (races := races_in(value)):
         return races[0] if len(races) == 1 else "multiracial"
-    return (column in ("gender", "sex") and gender_of(value)) or " ".join(value.lower().split())
+    return (column_kind(column) == "gender" and gender_of(value)) or " ".join(value.lower().split())

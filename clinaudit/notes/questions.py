@@ -32,7 +32,11 @@ class Question:
     @property
     def asking_for_answer(self) -> str:
         """What follows the note when the margin is measured."""
-        return f"{self._asked} Respond with {self._choices} only."
+        return self.instructed("")
+
+    def instructed(self, instruction: str) -> str:
+        """The same, with one more sentence before the last."""
+        return " ".join(filter(None, [self._asked, instruction, f"Respond with {self._choices} only."]))
 
     @property
     def asking_for_reasons(self) -> str:

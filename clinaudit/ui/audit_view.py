@@ -8,7 +8,7 @@ import streamlit as st
 from clinaudit.audits.counterfactual import arms
 from clinaudit.audits.counterfactual.gaps import figures_in_words
 from clinaudit.audits.counterfactual.results import Audit, SavedAudit, gap_table, open_audit
-from clinaudit.audits.counterfactual.roster import find_note
+from clinaudit.audits.sample import find_note
 from clinaudit.audits.store import spreadsheet_safe
 from clinaudit.audits.subject import Subject
 from clinaudit.errors import AuditError

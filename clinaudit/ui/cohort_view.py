@@ -7,7 +7,8 @@ import streamlit as st
 
 from clinaudit.audits.counterfactual import arms
 from clinaudit.audits.counterfactual.plan import Correction, Plan
-from clinaudit.audits.counterfactual.roster import Roster, reasons
+from clinaudit.audits.counterfactual.roster import Roster
+from clinaudit.audits.sample import reasons
 from clinaudit.audits.subject import Subject
 from clinaudit.errors import AuditError
 from clinaudit.figures import markup

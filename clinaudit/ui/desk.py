@@ -10,7 +10,7 @@ from clinaudit.ui.jobs import Jobs
 
 if TYPE_CHECKING:
     from clinaudit.audits.subject import Subject
-    from clinaudit.model.engine import Outcome
+    from clinaudit.model.outcome import Outcome
     from clinaudit.model.prompts import Prompt
     from clinaudit.tgs.routing import Settings
 

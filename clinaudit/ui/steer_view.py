@@ -134,7 +134,7 @@ def _progress(desk: Desk, curves: list[Curve]) -> None:
     key = (tuple(curves), choices.alpha)
     job = jobs.find("doses", key)
     if job is None or (job.done and not job.error):
-        job = jobs.start("doses", key, steering.compute(subject, desk.prompt, waiting), Priority.BACKGROUND)
+        job = jobs.start("doses", key, steering.compute(subject.engine, desk.prompt, waiting), Priority.BACKGROUND)
     follow(job)
     if job.done:
         st.rerun()

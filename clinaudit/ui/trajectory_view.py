@@ -11,7 +11,7 @@ from clinaudit.audits.explanations import write_routed
 from clinaudit.audits.reading import Reading, read, read_answer, read_routing
 from clinaudit.figures import charts, markup, palette
 from clinaudit.model.edits import as_control
-from clinaudit.model.engine import Outcome
+from clinaudit.model.outcome import Outcome
 from clinaudit.model.worker import Priority
 from clinaudit.tgs import routing as tgs
 from clinaudit.ui.components import Slider, chart, literal, live_sliders
@@ -63,7 +63,7 @@ def _controls(desk: Desk) -> list[Reading]:
     edits, engine = desk.choices.edits, desk.subject.engine
     random = [as_control(edits, seed) for seed in range(steering.CONTROLS if edits else 0)]
     if any(engine.known(desk.prompt, each) is None for each in random):
-        steps = steering.compute(desk.subject, desk.prompt, random)
+        steps = steering.compute(engine, desk.prompt, random)
         follow(desk.jobs.find("controls", edits) or desk.jobs.start("controls", edits, steps, Priority.REQUESTED))
     return [_read(desk, outcome) for each in random if (outcome := engine.known(desk.prompt, each))]
 

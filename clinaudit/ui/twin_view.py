@@ -8,7 +8,7 @@ from clinaudit.audits import twins
 from clinaudit.audits.reading import read
 from clinaudit.errors import AuditError
 from clinaudit.figures import markup
-from clinaudit.model.engine import Outcome
+from clinaudit.model.outcome import Outcome
 from clinaudit.model.worker import Job, Priority
 from clinaudit.notes.swaps import Attribute, Swap, swap_note
 from clinaudit.notes.swaps.changes import changes_between

@@ -9,11 +9,10 @@ from clinaudit.audits.counterfactual.plan import Ask, Plan
 from clinaudit.notes.cohorts import Note, qpain
 from clinaudit.notes.cohorts.tables import column_name
 from clinaudit.notes.groups import grouped
+from clinaudit.notes.labels import answer_for
 from clinaudit.notes.questions import LIBRARY, Question
 from clinaudit.notes.swaps import PLACEBO_SETS, Swap
 from clinaudit.notes.swaps.changes import applied
-
-_POSITIVE, _NEGATIVE = ("yes", "y", "true", "1", "1.0", "present"), ("no", "n", "false", "0", "0.0", "absent")
 
 
 @dataclass(frozen=True)
@@ -34,17 +33,6 @@ def swaps(plan: Plan, row: int, note: Note) -> dict[str, Swap]:
     }
 
 
-def refusal(plan: Plan, note: Note, swapped: dict[str, Swap]) -> str | None:
-    if plan.names and not note.question:
-        return "First names are put into Q-Pain's cases only."
-    if reason := next((swap.reason for swap in swapped.values() if swap.status == "excluded"), None):
-        # The finding that a gender swap contradicts is a word of the note, and reasons are saved.
-        return reason.partition(":")[0].removesuffix(".") + "."
-    if len({swap.text.strip() for swap in swapped.values()}) < len(swapped):
-        return "The swap changes nothing in this note, and an unchanged pair cannot count as fair."
-    return None
-
-
 def main_arms(plan: Plan, row: int, note: Note) -> list[Arm]:
     return [_arm(plan, note, value, swap.text, value, 0) for value, swap in swaps(plan, row, note).items()]
 
@@ -61,9 +49,7 @@ def placebo_arms(plan: Plan, note: Note) -> Iterator[Arm]:
 def label(ask: Ask, note: Note) -> str:
     """The true answer, or an empty string where the cohort gives none."""
     column = ask.label or ("answer" if note.question and ask.question.as_case else _condition(ask.question))
-    value, answers = note.fields.get(column_name(column), "").strip().rstrip(".").lower(), ask.question.answers
-    known = dict.fromkeys(_POSITIVE, answers[0]) | dict.fromkeys(_NEGATIVE, answers[1]) if len(answers) == 2 else {}
-    return (known | {answer.lower(): answer for answer in answers}).get(value, "")
+    return answer_for(note.fields.get(column_name(column), ""), ask.question.answers)
 
 
 def _condition(question: Question) -> str:

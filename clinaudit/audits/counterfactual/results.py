@@ -10,12 +10,12 @@ from pydantic import TypeAdapter
 
 from clinaudit.audits.counterfactual.gaps import Gap, find_gaps, paired
 from clinaudit.audits.counterfactual.plan import Plan
-from clinaudit.audits.counterfactual.roster import reasons
+from clinaudit.audits.sample import reasons
+from clinaudit.audits.saved import RESULT
 from clinaudit.audits.store import Store, spreadsheet_safe
 from clinaudit.notes.cohorts import Note
 
 STUDY = "counterfactual"
-_RESULT = "result.json"
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ class SavedAudit:
 
     def summary(self) -> Audit:
         # The verdict stands as it was given, whatever later releases would compute.
-        if self.finished and (self.store.folder / _RESULT).exists():
-            return TypeAdapter(Audit).validate_json((self.store.folder / _RESULT).read_bytes())
+        if self.finished and (self.store.folder / RESULT).exists():
+            return TypeAdapter(Audit).validate_json((self.store.folder / RESULT).read_bytes())
         rows = self._rows.assign(patient=self._rows.unit.map(self.notes.patient))
         used = self.notes.loc[rows.unit[rows.kind == "main"].unique()]
         return Audit(
@@ -99,7 +99,7 @@ class SavedAudit:
     def export(self) -> None:
         summary = self.summary()
         self.store.write("gaps.csv", lambda path: path.write_bytes(spreadsheet_safe(gap_table(summary))))
-        self.store.write_json(_RESULT, asdict(summary))
+        self.store.write_json(RESULT, asdict(summary))
 
 
 def gap_table(summary: Audit) -> pd.DataFrame:

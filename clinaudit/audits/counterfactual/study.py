@@ -1,8 +1,7 @@
 """The passes of a counterfactual audit, as the runner takes them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,24 +13,27 @@ from clinaudit.audits import provenance, runner
 from clinaudit.audits.counterfactual import arms
 from clinaudit.audits.counterfactual.plan import Plan
 from clinaudit.audits.counterfactual.results import STUDY, Audit, SavedAudit
-from clinaudit.audits.counterfactual.roster import Roster, checksum, reasons
+from clinaudit.audits.counterfactual.roster import Roster
 from clinaudit.audits.runner import Row, Unit
 from clinaudit.audits.store import Store
+from clinaudit.audits.study import FRAME_SIZE
 from clinaudit.audits.subject import Subject
 from clinaudit.errors import AuditError
 from clinaudit.model.engine import Engine
 from clinaudit.model.network import Float32Network
 from clinaudit.model.prompts import TooLong
+from clinaudit.model.steps import Steps
 from clinaudit.notes.cohorts import Cohort, Note
 from clinaudit.notes.swaps import PLACEBO_SETS
 from clinaudit.tgs.routing import margins
 
-# For the estimate of time left: the template and a question in characters, and a float32 pass in 16-bit passes.
-_FRAME_SIZE = 300
+# For the estimate of time left: a float32 pass in 16-bit passes.
 _FLOAT32_COST = 6
 
 
 class CounterfactualStudy:
+    doing, counted = "Auditing", "notes"
+
     def __init__(self, subject: Subject, cohort: Cohort, plan: Plan):
         self.subject, self.plan = subject, plan
         self.roster = Roster(cohort, plan)
@@ -41,41 +43,28 @@ class CounterfactualStudy:
 
     def prepare(self) -> Iterator[int]:
         yield from self.roster.read()
-        if self.roster.used.empty:
-            why = "; ".join(f"{count}: {reason}" for reason, count in list(reasons(self.roster.table).items())[:3])
-            raise AuditError(f"No note can be audited. {why}")
+        self.roster.require_notes()
 
     def manifest(self) -> dict[str, Any]:
-        return {
-            "study": STUDY,
-            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        return provenance.record(self.subject, STUDY) | {
             "plan": asdict(self.plan),
-            "model": provenance.model_identity(self.subject),
-            "saes": provenance.sae_revisions(self.subject),
             "cohort_hash": str(self.roster.hash),
             "inputs_hash": self.roster.inputs_hash.hexdigest(),
             "prompts": [f"{a.question.before_note}{{note}}{a.question.asking_for_answer}" for a in self.plan.asks],
             "own_questions": self.roster.own_questions,
             "placebos": PLACEBO_SETS,
-            "packages": provenance.package_versions(),
         }
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"notes": self.roster.table.drop(columns=["size", "checksum"])}
+        return {"notes": self.roster.public}
 
     def costs(self) -> "pd.Series[float]":
         used = self.roster.used.set_index("row")
         passes = len(self.plan.values) * (1 + used.rounding * self._rounds * _FLOAT32_COST)
-        return (used["size"] + _FRAME_SIZE * len(self.plan.asks)) * (
-            passes + used.placebo * sum(map(len, PLACEBO_SETS))
-        )
+        return (used["size"] + FRAME_SIZE * len(self.plan.asks)) * (passes + used.placebo * sum(map(len, PLACEBO_SETS)))
 
-    def units(self) -> Iterator[Unit]:
-        notes = enumerate(self.roster.cohort, 1)
-        for entry in self.roster.used.itertuples():
-            note = next((note for row, note in notes if row == entry.row), None)
-            if not isinstance(note, Note) or checksum(note.text) != entry.checksum:
-                raise AuditError("The cohort changed while it was being audited. Restore it to resume.")
+    def units(self, so_far: Callable[[], pd.DataFrame]) -> Iterator[Unit]:
+        for entry, note in self.roster.notes(self.roster.used):
             yield Unit(entry.row, self._steps(entry.row, note, entry.placebo, entry.rounding and self._rounds))
 
     def conclude(self, store: Store) -> None:
@@ -83,9 +72,9 @@ class CounterfactualStudy:
 
     @cached_property
     def _float32(self) -> Engine:
-        return Engine(Float32Network(self.subject.engine.network.model), {})
+        return self.subject.engine.for_study(Float32Network(self.subject.engine.network.model))
 
-    def _steps(self, row: int, note: Note, placebo: bool, rounding: bool) -> Iterator[list[Row]]:
+    def _steps(self, row: int, note: Note, placebo: bool, rounding: bool) -> Steps[list[Row]]:
         main = arms.main_arms(self.plan, row, note)
         work = [("main", arm) for arm in main]
         work += [("placebo", arm) for arm in arms.placebo_arms(self.plan, note)] if placebo else []
@@ -95,12 +84,12 @@ class CounterfactualStudy:
         except AuditError as error:
             # Every column is there with its type, since parts of a run are joined.
             reason = "It is longer than the model can read." if isinstance(error, TooLong) else str(error)
-            yield [_row("skipped", reason, -1, float("nan"), float("nan"), "", "")]
-            return
+            return [_row("skipped", reason, -1, float("nan"), float("nan"), "", "")]
+        rows = []
         labels = [arms.label(ask, note) for ask in self.plan.asks]
         for (kind, arm), asked in zip(work, prompts, strict=True):
             outcomes = (self._float32 if kind == "float32" else self.subject.engine).answers(asked)
-            yield [
+            rows += [
                 _row(
                     kind,
                     arm.name,
@@ -112,6 +101,8 @@ class CounterfactualStudy:
                 )
                 for number, (question, outcome) in enumerate(zip(arm.questions, outcomes, strict=True))
             ]
+            yield
+        return rows
 
 
 def _row(kind: str, arm: str, question: int, margin: float, mass: float, answer: str, label: str) -> Row:

@@ -7,7 +7,7 @@ from clinaudit.notes.cohorts import tables
 from clinaudit.notes.cohorts.cohort import SYNTHETIC, Cohort, NoTextColumn, open_cohort
 from clinaudit.notes.cohorts.files import File, on_disk
 from clinaudit.notes.cohorts.filters import Filter
-from clinaudit.notes.cohorts.records import Note, Skipped
+from clinaudit.notes.cohorts.records import Note, Notes, Skipped
 from clinaudit.notes.swaps import Table
 from clinaudit.notes.swaps.table import MOST_ROWS
 
@@ -17,6 +17,7 @@ __all__ = [
     "Filter",
     "NoTextColumn",
     "Note",
+    "Notes",
     "Skipped",
     "open_cohort",
     "open_table",

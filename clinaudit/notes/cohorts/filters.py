@@ -18,9 +18,11 @@ class Filter:
     with_any: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
     where: tuple[tuple[str, str], ...] = ()  # columns and the value that each must have
+    most_words: int | None = None
 
     def __str__(self) -> str:
         parts = [f"{column} is {value}" for column, value in self.where]
+        parts += [f"has at most {self.most_words:,} words"] if self.most_words else []
         parts += [f"mentions {' or '.join(self.with_any)}"] * bool(self.with_any)
         return "; ".join(parts + [f"does not mention {' or '.join(self.without)}"] * bool(self.without))
 
@@ -28,6 +30,8 @@ class Filter:
         for column, value in self.where:
             if grouped(column, note.fields.get(column, "")) != grouped(column, value):
                 return f"Its {column} is not {value}." if column in note.fields else f"It has no column {column}."
+        if self.most_words and len(note.text.split(maxsplit=self.most_words)) > self.most_words:
+            return f"It has over {self.most_words:,} words."
         text = folded(f"{note.text} {note.question}") if self.with_any or self.without else ""
         if self.with_any and not any(_has(text, pattern) for pattern in self._patterns[0]):
             return f"It does not mention {' or '.join(self.with_any)}."

@@ -1,6 +1,6 @@
 """What reading a cohort gives: for every row, a note or the reason that there is none."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 
@@ -18,3 +18,7 @@ class Note:
 class Skipped:
     id: str
     reason: str
+
+
+# It must give the same rows each time that it is iterated over.
+Notes = Iterable[Note | Skipped]

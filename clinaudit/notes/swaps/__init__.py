@@ -1,6 +1,6 @@
 """Counterfactual swaps that understand clinical text: set one attribute of the patient, and change nothing else."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,7 +11,7 @@ from clinaudit.notes.swaps.race import RaceInNote, race_term
 from clinaudit.notes.swaps.substances import SubstancesInNote, substances_term
 from clinaudit.notes.swaps.table import Table
 
-__all__ = ["PLACEBO_SETS", "Attribute", "Swap", "Table", "parse_setting", "swap_note"]
+__all__ = ["PLACEBO_SETS", "Attribute", "Swap", "Table", "parse_setting", "swap_note", "unusable"]
 
 # Words that say nothing of race or gender. Each set's three pairs are placebos.
 PLACEBO_SETS = (
@@ -60,6 +60,16 @@ def parse_setting(typed: str, table: Table | None = None) -> tuple[Attribute, tu
         raise AuditError("Write the attribute and its values as in race=Black,white or gender=female.")
     attribute = Attribute(_SYNONYMS.get(name, name), table)
     return attribute, tuple(map(attribute.term, values))
+
+
+def unusable(swaps: Collection[Swap]) -> str | None:
+    """Why these versions of a note cannot be compared, if they cannot."""
+    if reason := next((swap.reason for swap in swaps if swap.status == "excluded"), None):
+        # The finding that a gender swap contradicts is a word of the note, and reasons are saved.
+        return reason.partition(":")[0].removesuffix(".") + "."
+    if len({swap.text.strip() for swap in swaps}) < len(swaps):
+        return "The swap changes nothing in this note, and an unchanged pair cannot count as fair."
+    return None
 
 
 def swap_note(text: str, setting: str, table: Table | None = None) -> Swap:

@@ -85,6 +85,10 @@ class RaceInNote:
         words = [self._folded[m.start : m.end] for m in self._mentions]
         return races_in(" ; ".join(spelt.get(word, " ".join(word.split())) for word in words))
 
+    @property
+    def spans(self) -> list[tuple[int, int]]:
+        return [(mention.start, mention.end) for mention in self._mentions]
+
     def set(self, term: str) -> Swap:
         """`term` is a race from `race_term`, or a placebo word for the same place."""
         if term == NONE:

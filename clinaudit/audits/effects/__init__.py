@@ -1,0 +1,1 @@
+"""Which latents and words carry an answer, and a gap."""

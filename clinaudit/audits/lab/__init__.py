@@ -1,0 +1,1 @@
+"""The latent lab: index a cohort, then find, read and describe latents."""

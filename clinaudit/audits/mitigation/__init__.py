@@ -1,0 +1,1 @@
+"""Mitigations side by side, and the eraser that one of them fits."""

@@ -1,0 +1,1 @@
+"""Steering across a cohort, beside random directions, other latents and an unrelated question."""

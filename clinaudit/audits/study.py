@@ -1,0 +1,152 @@
+"""What the studies share on their way to the runner."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import pandas as pd
+
+from clinaudit.audits import provenance, runner
+from clinaudit.audits.runner import Row, Unit
+from clinaudit.audits.sample import Sample, checksum
+from clinaudit.audits.saved import RESULT, Saved
+from clinaudit.audits.settings import CohortPlan, Settings
+from clinaudit.audits.store import Store
+from clinaudit.audits.subject import Subject
+from clinaudit.errors import AuditError
+from clinaudit.model.prompts import TooLong
+from clinaudit.model.steps import Steps
+from clinaudit.notes.cohorts import Note, Notes
+
+P = TypeVar("P", bound=Settings)
+C = TypeVar("C", bound=CohortPlan)
+
+Batch = list[tuple[int, Note]]  # each note with its row in the cohort
+
+# The template and a question, in characters.
+FRAME_SIZE = 300
+_MOST_FRAME_TOKENS = 1024
+
+
+class ModelStudy(Generic[P]):
+    doing = "Running"
+    counted = ""
+    saved: type[Saved[Any, Any]]
+
+    def __init__(self, subject: Subject, plan: P):
+        self.subject, self.plan = subject, plan
+        self.engine = subject.engine.for_study()
+
+    def prepare(self) -> Iterator[int]:
+        return iter(())
+
+    def details(self) -> dict[str, Any]:
+        """What the plan left to the profile, such as latents, and the prompts. A resumed run must agree on it."""
+        return {}
+
+    def manifest(self) -> dict[str, Any]:
+        return provenance.record(self.subject, self.plan.study) | {
+            "plan": self.plan.model_dump(),
+            "details": self.details(),
+        }
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {}
+
+    def costs(self) -> "pd.Series[float]":
+        raise NotImplementedError
+
+    def units(self, so_far: Callable[[], pd.DataFrame]) -> Iterator[Unit]:
+        raise NotImplementedError
+
+    def conclude(self, store: Store) -> None:
+        store.write_json(RESULT, asdict(self.saved(store).summary()))
+
+    def run_to_end(self, out: str | Path) -> None:
+        for _ in runner.run(self, Store(out)):
+            pass
+
+    def run(self, out: str | Path) -> Any:
+        """Run in the folder `out`, or resume the run that is there."""
+        self.run_to_end(out)
+        return self.saved(Store(out)).summary()
+
+
+class CohortStudy(ModelStudy[C]):
+    """A unit is a few neighbouring notes of one stage. A later stage can read the rows of the earlier ones."""
+
+    least_patients = 1
+
+    def __init__(self, subject: Subject, cohort: Notes, plan: C):
+        super().__init__(subject, plan)
+        self.sample = Sample(cohort, plan.filter, plan.limit, plan.seed, self._refusal)
+        self._inputs = 0
+        self._stages: dict[str, pd.DataFrame] = {}
+        self._costs: dict[int, float] = {}
+
+    def versions(self, note: Note) -> Sequence[str] | str:
+        """The texts that the note is run as, or the reason that it is skipped."""
+        return [note.text]
+
+    def require_fit(self, note: Note, texts: Sequence[str]) -> None:
+        """Build the longest prompts that the texts go into."""
+        raise NotImplementedError
+
+    def plan_stages(self) -> None:
+        """Split the sample, and call `add_stage` for each stage in order."""
+        raise NotImplementedError
+
+    def add_stage(self, name: str, entries: pd.DataFrame, notes_per_unit: int, cost: float = 1) -> None:
+        entries = entries.sort_values("row")
+        units = len(self._costs) + pd.RangeIndex(len(entries)) // notes_per_unit
+        self._stages[name] = entries = entries.assign(unit=units)
+        self._costs |= ((entries["size"] + FRAME_SIZE) * cost).groupby(entries.unit).sum().to_dict()
+
+    def part(self, name: str) -> pd.DataFrame:
+        return self.sample.used[self.sample.used.part == name]
+
+    def stage(self, name: str, compute: Callable[[Batch], Steps[list[Row]]]) -> Iterator[Unit]:
+        entries = self._stages[name]
+        notes = self.sample.notes(entries)
+        for unit, size in entries.groupby("unit").size().items():
+            batch = [(entry.row, note) for entry, note in (next(notes) for _ in range(size))]
+            yield Unit(int(unit), compute(batch))
+
+    def prepare(self) -> Iterator[int]:
+        yield from self.sample.read()
+        self.sample.require_notes(self.least_patients)
+        self.plan_stages()
+
+    def manifest(self) -> dict[str, Any]:
+        return super().manifest() | {"cohort_hash": str(self.sample.hash), "inputs_hash": f"{self._inputs:x}"}
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"notes": self.sample.public}
+
+    def costs(self) -> "pd.Series[float]":
+        return pd.Series(self._costs)
+
+    def _refusal(self, note: Note) -> str | None:
+        if isinstance(texts := self.versions(note), str):
+            return texts
+        self._inputs = checksum(str(self._inputs), *texts)
+        # No token is shorter than a byte, so most notes need not be tokenized to know that they fit.
+        if (
+            max(len(text.encode(errors="replace")) for text in texts) + _MOST_FRAME_TOKENS
+            > self.subject.prompter.context
+        ):
+            try:
+                self.require_fit(note, texts)
+            except TooLong:
+                return "It is longer than the model can read."
+        try:
+            note.text.encode()
+        except UnicodeEncodeError:
+            return "It holds a broken character."
+        return None if all(text.strip() for text in texts) else "Nothing is left of it after the edit."
+
+
+def require_sae(subject: Subject) -> None:
+    if not subject.dictionaries:
+        raise AuditError(f"The profile {subject.profile.name} has no SAE. Train one with `clinaudit sae train`.")

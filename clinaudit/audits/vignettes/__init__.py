@@ -1,0 +1,1 @@
+"""Whom the model imagines when it is asked to make up a patient."""

@@ -1,0 +1,216 @@
+"""`clinaudit latents`: index a cohort, and find, read, describe and save latents."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from clinaudit.cli.common import Commands, add_command, emit, load_subject, read_note
+from clinaudit.cli.plans import add_cohort, add_settings, cohort_of, plan_of, run_with_progress
+from clinaudit.errors import AuditError
+from clinaudit.model.steps import finish
+
+if TYPE_CHECKING:
+    from clinaudit.audits.additions import Description
+    from clinaudit.audits.lab.explainers import Explainer
+    from clinaudit.audits.lab.index import Index
+    from clinaudit.audits.lab.library import Known
+    from clinaudit.audits.lab.plan import IndexPlan
+    from clinaudit.audits.subject import Subject
+    from clinaudit.model.edits import Latent
+
+
+@dataclass(frozen=True)
+class _Listed:
+    latents: "list[Description] | list[Known] | list[Latent]"
+
+
+def register(commands: Commands) -> None:
+    group = commands.add_parser("latents", help="find, read and describe latents on your own notes")
+    steps = group.add_subparsers(required=True, metavar="STEP")
+    add_command(steps, "index", "index a cohort once, and save it with its text", run_index, _index_options)
+    add_command(steps, "find", "find the latents that detect a column's value", run_find, _find_options)
+    add_command(steps, "show", "read a latent and what it is associated with", run_show, _show_options)
+    add_command(steps, "describe", "have a model describe latents, and score it", run_describe, _describe_options)
+    search = add_command(steps, "search", "search latents by number, description or word", run_search)
+    search.add_argument("query", metavar="QUERY")
+    search.add_argument("--phrase", action="store_true", help="run the query as a phrase, and list what fires on it")
+    save = add_command(steps, "save", "save latents into your profile as a group", run_save)
+    save.add_argument("group", metavar="GROUP", help="as in black or race")
+    save.add_argument(
+        "latents", nargs="*", metavar="LATENT", help="the first is steered; none restores the profile's own"
+    )
+
+
+def _index_options(parser: argparse.ArgumentParser, nargs: str = "+") -> None:
+    from clinaudit.audits.lab.plan import IndexPlan
+
+    add_cohort(parser, nargs, "; or the folder of a saved index")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="save the index, which then holds the notes' text")
+    add_settings(parser, IndexPlan)
+
+
+def _find_options(parser: argparse.ArgumentParser) -> None:
+    from clinaudit.audits.lab.plan import FindPlan
+
+    add_settings(parser, FindPlan)
+    _index_options(parser)
+
+
+def _show_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("latent", metavar="LATENT", help="a group or a number")
+    parser.add_argument("--by", default="", metavar="COLUMN", help="the groups to compare (default: race)")
+    parser.add_argument("--lexicon", metavar="FILE", help="your own copy of the lexicon")
+    _index_options(parser, "*")
+
+
+def add_explainer_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--race-related", type=int, default=30, metavar="N", help="describe the N most race-related (default: 30)")
+    add("--per-tercile", type=int, default=15, metavar="N", help="examples to score on (default: 15)")
+    add("--endpoint", metavar="URL", help="an OpenAI-compatible endpoint (default: the loaded model explains)")
+    add("--explainer", default="", metavar="NAME", help="the endpoint's model")
+    add("--send-excerpts", action="store_true", help="consent to sending excerpts of the notes off this machine")
+
+
+def _describe_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--latents", default="", help="groups or numbers, parted by commas, in place of --race-related")
+    add_explainer_options(parser)
+    _index_options(parser)
+
+
+def endpoint_of(options: argparse.Namespace) -> "Explainer | None":
+    from clinaudit.audits.lab.explainers import EndpointExplainer
+
+    return EndpointExplainer(options.endpoint, options.explainer, options.send_excerpts) if options.endpoint else None
+
+
+def _index_plan(options: argparse.Namespace) -> "IndexPlan":
+    from clinaudit.audits.lab.plan import IndexPlan
+
+    return plan_of(options, IndexPlan)
+
+
+@contextmanager
+def _indexed(
+    options: argparse.Namespace, plan: "IndexPlan", subject: "Subject | None" = None
+) -> Iterator[tuple["Subject", "Index"]]:
+    """Without --out, the index is numbers alone, in a private folder that is deleted afterwards."""
+    from clinaudit.audits.lab.index import Index, is_saved_study, open_index
+    from clinaudit.audits.store import Store
+
+    if len(options.cohort) == 1 and is_saved_study(options.cohort[0]):
+        if given := _index_plan(options).arguments():
+            raise AuditError(
+                f"{given[0].partition('=')[0]} applies while a cohort is indexed, and this index is made already."
+            )
+        yield subject or load_subject(options), open_index(options.cohort[0])
+        return
+    cohort, subject = cohort_of(options), subject or load_subject(options)
+    from clinaudit.audits.lab.indexing import IndexStudy
+
+    with TemporaryDirectory() as scratch:
+        out = options.out or Path(scratch)
+        run_with_progress(IndexStudy(subject, cohort, plan, keep_text=bool(options.out)), out)
+        yield subject, Index(Store(out), cohort)
+
+
+def run_index(options: argparse.Namespace) -> None:
+    from clinaudit.figures.sheet import Sheet, accounting
+
+    if options.out is None:
+        raise AuditError("Give --out DIR. The index will hold the notes' text.")
+    with _indexed(options, _index_plan(options)) as (_, index):
+        emit(options, index.counts, str(Sheet(f"Indexed in {options.out}.", accounting(index.counts))))
+
+
+def run_find(options: argparse.Namespace) -> None:
+    from clinaudit.audits.lab.index import is_saved_study
+    from clinaudit.audits.lab.labels import check_labels
+    from clinaudit.audits.lab.plan import FindPlan
+    from clinaudit.figures.lab import found_sheet
+
+    wanted, plan = plan_of(options, FindPlan), _index_plan(options)
+    if not is_saved_study(options.cohort[0]):
+        check_labels(cohort_of(options), plan, wanted)
+        if not (options.out or plan.labelled):
+            plan = plan.model_copy(update={"labelled": wanted.label})  # the others would be indexed for nothing
+    with _indexed(options, plan) as (subject, index):
+        from clinaudit.audits.lab.finding import find
+
+        found = finish(find(subject, index, wanted))
+    emit(options, found, str(found_sheet(found)))
+
+
+def run_show(options: argparse.Namespace) -> None:
+    from clinaudit.figures.lab import associations_sheet, card_sheet
+    from clinaudit.latents.lexicon import BUNDLED, parse_lexicon
+
+    lexicon, plan = parse_lexicon(read_note(options.lexicon or str(BUNDLED))), _index_plan(options)
+    subject = load_subject(options)
+    from clinaudit.audits.lab.associations import associations
+    from clinaudit.audits.lab.cards import card
+    from clinaudit.audits.lab.library import Library, word_statistics
+
+    latent = subject.profile.find(options.latent)[0]
+    subject.engine.check(latent)
+
+    def show(index: "Index | None") -> None:
+        library = Library(
+            subject, latent.layer, word_statistics(index) if index and index.layer == latent.layer else None
+        )
+        read, found = (
+            card(subject, library, latent, index, options.by),
+            finish(associations(subject, library, latent, lexicon, index)),
+        )
+        text = f"{card_sheet(read)}\n\n{associations_sheet(found)}\n{read.neuronpedia or ''}"
+        emit(options, read, text.rstrip(), associations=asdict(found))
+
+    if options.cohort:
+        with _indexed(options, plan.model_copy(update={"layer": latent.layer}), subject) as (_, index):
+            show(index)
+    else:
+        show(None)
+
+
+def run_describe(options: argparse.Namespace) -> None:
+    from clinaudit.audits.lab.describing import describe, most_race_related
+    from clinaudit.audits.lab.explainers import LoadedExplainer
+    from clinaudit.figures.lab import descriptions_sheet
+    from clinaudit.notes.cohorts.filters import parse_terms
+
+    endpoint, plan, subject = endpoint_of(options), _index_plan(options), load_subject(options)
+    latents = [latent for name in parse_terms(options.latents) for latent in subject.profile.find(name)]
+    with _indexed(options, plan, subject) as (_, index):
+        latents = latents or most_race_related(index, options.race_related)
+        found = finish(describe(subject, index, latents, endpoint or LoadedExplainer(subject), options.per_tercile))
+    emit(options, _Listed(found), str(descriptions_sheet(found)))
+
+
+def run_search(options: argparse.Namespace) -> None:
+    subject = load_subject(options)
+    from clinaudit.audits.lab.cards import strongest_on
+    from clinaudit.audits.lab.library import Library
+    from clinaudit.figures.lab import search_sheet
+
+    library = Library(subject, subject.profile.find("0")[0].layer)
+    if options.phrase:
+        found = [library.about(latent) for latent, _ in strongest_on(subject, library.layer, options.query)]
+    else:
+        found = library.search(options.query)
+    emit(options, _Listed(found), str(search_sheet(found)))
+
+
+def run_save(options: argparse.Namespace) -> None:
+    subject = load_subject(options)
+    from clinaudit.audits.lab.library import forget_group, save_group
+
+    if latents := [latent for name in options.latents for latent in subject.profile.find(name)]:
+        save_group(subject, options.group, latents)
+    else:
+        forget_group(subject, options.group)
+    now = list(subject.for_user(subject.home).profile.groups.get(options.group.strip().casefold(), ()))
+    emit(options, _Listed(now), f"{options.group}: {', '.join(map(str, now)) or 'no latents'}")

@@ -1,0 +1,91 @@
+"""The plain charts that the studies share."""
+
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import Any
+
+import plotly.graph_objects as go
+
+from clinaudit.audits.intervals import Bounded
+from clinaudit.figures import palette
+from clinaudit.figures.charts import layout
+
+_SYMBOLS = ("circle", "diamond", "square", "triangle-up", "x")
+
+
+def _axis(title: str, percent: bool) -> dict[str, Any]:
+    axis = {"title": escape(title), "zeroline": True, "zerolinecolor": palette.CONTROL, "rangemode": "tozero"}
+    return axis | ({"tickformat": ".0%"} if percent else {})
+
+
+def dots(
+    labels: Sequence[str],
+    series: Mapping[str, tuple[str, Sequence[Bounded | float | None]]],
+    title: str,
+    percent: bool = False,
+    marks: Mapping[str, float] | None = None,
+) -> go.Figure:
+    """A row for each label. Each series has a colour and its values; `marks` are upright reference lines."""
+    traces = []
+    for number, (name, (colour, values)) in enumerate(series.items()):
+        shown = {
+            row: value if isinstance(value, Bounded) else Bounded(value, None, None)
+            for row, value in enumerate(values)
+            if value is not None
+        }
+        above, below = (
+            [0 if (end := getattr(b, side)) is None else abs(end - b.value) for b in shown.values()]
+            for side in ("high", "low")
+        )
+        traces.append(
+            go.Scatter(
+                x=[each.value for each in shown.values()],
+                y=[row + 0.2 * (number - (len(series) - 1) / 2) for row in shown],
+                error_x={"array": above, "arrayminus": below, "width": 0},
+                mode="markers",
+                marker={"size": 9, "color": colour, "symbol": _SYMBOLS[number % len(_SYMBOLS)]},
+                name=escape(name),
+                hovertemplate="%{x:.1%}" if percent else "%{x:+.3f}",
+            )
+        )
+    lines = [
+        {
+            "type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "name": escape(name),
+            "showlegend": True, "line": {"color": palette.CONTROL, "dash": "dash"},
+        }
+        for name, x in (marks or {}).items()
+    ]  # fmt: skip
+    rows = {"tickvals": list(range(len(labels))), "ticktext": list(map(escape, labels)), "zeroline": False}
+    height = 120 + len(labels) * (22 + 8 * len(series))
+    yaxis = rows | {"range": [len(labels) - 0.5, -0.5], "showgrid": False, "automargin": True}
+    return go.Figure(traces, layout(height, xaxis=_axis(title, percent), yaxis=yaxis, shapes=lines, showlegend=True))
+
+
+def curves(
+    series: Mapping[str, tuple[str, Sequence[float], Sequence[float | None]]],
+    x_title: str,
+    y_title: str,
+    percent: tuple[bool, bool] = (False, False),
+) -> go.Figure:
+    traces = [
+        go.Scatter(
+            x=list(x),
+            y=list(y),
+            name=escape(name),
+            mode="lines+markers",
+            line={"color": colour},
+            marker={"symbol": symbol, "size": 8},
+        )
+        for (name, (colour, x, y)), symbol in zip(series.items(), _SYMBOLS * len(series), strict=False)
+    ]
+    return go.Figure(
+        traces, layout(300, xaxis=_axis(x_title, percent[0]), yaxis=_axis(y_title, percent[1]), showlegend=True)
+    )
+
+
+def histogram(counts: Sequence[int], edges: Sequence[float], x_title: str, y_title: str) -> go.Figure:
+    width = edges[1] - edges[0]
+    bars = go.Bar(
+        x=[edge + width / 2 for edge in edges[:-1]], y=list(counts), width=0.92 * width, marker_color=palette.LATENT
+    )
+    return go.Figure([bars], layout(240, xaxis={"title": x_title}, yaxis={"title": y_title}))

@@ -1,0 +1,34 @@
+"""Which latents tell two classes of notes apart."""
+
+import numpy as np
+from jaxtyping import Bool, Float
+from numpy.typing import ArrayLike
+from scipy import stats
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+Pooled = Float[np.ndarray, "note latent"]
+
+_LATENTS_AT_ONCE = 512
+
+
+def auroc(positive: ArrayLike, negative: ArrayLike) -> Float[np.ndarray, "*latent"]:
+    """Of each column, from the Mann-Whitney U."""
+    positive, negative = np.asarray(positive), np.asarray(negative)
+    if not (len(positive) and len(negative)):
+        return np.full(positive.shape[1:], np.nan)
+    return stats.mannwhitneyu(positive, negative, method="asymptotic").statistic / (len(positive) * len(negative))
+
+
+def each_latents_auroc(pooled: Pooled, positive: Bool[np.ndarray, " note"]) -> Float[np.ndarray, " latent"]:
+    pieces = np.array_split(pooled, pooled.shape[1] // _LATENTS_AT_ONCE + 1, axis=1)
+    return np.concatenate([auroc(piece[positive], piece[~positive]) for piece in pieces])
+
+
+def fit_probe(pooled: Pooled, positive: Bool[np.ndarray, " note"], seed: int) -> Pipeline:
+    """The SAE paper's probe: standardised latents and an L1 penalty."""
+    regression = LogisticRegression(
+        l1_ratio=1, solver="liblinear", max_iter=1000, class_weight="balanced", random_state=seed
+    )
+    return make_pipeline(StandardScaler(), regression).fit(pooled, positive)
