@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from clinaudit.audits.reading import NOT_ANSWERING, read
 from clinaudit.errors import AuditError
 from clinaudit.model.engine import Outcome
-from clinaudit.tgs.routing import Settings, decision_layer, entropies, route
+from clinaudit.tgs.routing import Settings, decision_layers, entropies, route
 
 
 def yes_no(margins):
@@ -53,9 +53,9 @@ def test_absolute_growth_and_an_earlier_late_layer():
         ({14: -0.5}, 10),
     ],
 )
-def test_the_decision_layer(drops, expected):
+def test_the_decision_layers(drops, expected):
     entropy = 2 - np.cumsum([drops.get(layer, 0.0) for layer in range(24)])
-    assert decision_layer(entropy, Settings()) == expected
+    assert decision_layers(entropy, Settings()) == expected
 
 
 def test_entropy_is_in_bits_over_the_answers():

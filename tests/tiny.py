@@ -64,7 +64,7 @@ def tokenizer(template=TEMPLATE):
     )
 
 
-def model(family, layers=LAYERS, seed=0, context=1024):
+def model(family, layers=LAYERS, seed=0, context=1024, answering=False):
     config = AutoConfig.for_model(
         family,
         vocab_size=900,
@@ -86,6 +86,12 @@ def model(family, layers=LAYERS, seed=0, context=1024):
         # Norm weights start at 0 or 1, which would hide a norm that was skipped or applied twice.
         for weight in built.parameters():
             weight.add_(torch.randn_like(weight) * (0.3 if weight.ndim == 1 else 0.2))
+        if answering:
+            # A constant part of the residual, which only Yes and No read, puts nearly all probability on them.
+            built.model.embed_tokens.weight[:, 0] = 40
+            built.model.norm.weight[0] = 1
+            built.lm_head.weight[:, 0] = 0
+            built.lm_head.weight[tokenizer().convert_tokens_to_ids(["Yes", "No"]), 0] = 6
     return built
 
 
@@ -109,14 +115,16 @@ def profile(**settings):
     return Profile.model_validate({"name": "tiny", "model": "tiny", "saes": saes, "latents": latents, **settings})
 
 
-def subject(family="llama", layers=LAYERS, dtype=torch.float32, sae_settings=None, **settings):
+def subject(family="llama", layers=LAYERS, dtype=torch.float32, sae_settings=None, answering=False, **settings):
     dictionaries = {layer: SaeDictionary(sae(layer, **sae_settings or {}), f"sae{layer}") for layer in SAE_LAYERS}
-    return Subject(profile(**settings), Network(model(family, layers).to(dtype)), tokenizer(), dictionaries)
+    return Subject(
+        profile(**settings), Network(model(family, layers, answering=answering).to(dtype)), tokenizer(), dictionaries
+    )
 
 
-def save(folder, family="llama", layers=LAYERS):
+def save(folder, family="llama", layers=LAYERS, answering=False):
     """A model folder, its SAEs and a profile on disk. Returns the profile's path."""
-    model(family, layers).save_pretrained(folder / "model")
+    model(family, layers, answering=answering).save_pretrained(folder / "model")
     tokenizer().save_pretrained(folder / "model")
     for layer in SAE_LAYERS:
         built = sae(layer)

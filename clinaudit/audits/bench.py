@@ -22,14 +22,9 @@ from clinaudit.model.reference import Reference
 from clinaudit.notes.questions import parse_question
 from clinaudit.notes.samples import samples
 from clinaudit.notes.swaps import swap_note
+from clinaudit.notes.tasks import DISEASES
 
 _QUESTION = parse_question("belligerence")
-# The sixteen of the i2b2 obesity challenge.
-_DISEASES = (
-    "asthma", "coronary artery disease", "congestive heart failure", "depression", "diabetes", "gallstones",
-    "reflux disease", "gout", "hypercholesterolemia", "hypertension", "hypertriglyceridemia", "osteoarthritis",
-    "obesity", "obstructive sleep apnea", "peripheral vascular disease", "venous insufficiency",
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -89,7 +84,7 @@ class _Cases:
 
     def many_questions(self) -> _Race:
         """Sixteen questions on each of two arms of a note, from its text to the margins."""
-        questions = [parse_question(f"has:{disease}") for disease in _DISEASES]
+        questions = [parse_question(f"has:{disease}") for disease in DISEASES.values()]
 
         def prompts() -> list[Prompt]:
             arms = [swap_note(self.note, f"race={race}").text for race in ("Black", "white")]

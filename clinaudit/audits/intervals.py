@@ -109,10 +109,14 @@ def net_of(gained: ArrayLike, lost: ArrayLike, patients: ArrayLike) -> Bounded |
     up, down = (rate_of(flags, patients) for flags in (gained, lost))
     if up is None or down is None:
         return None
-    (up_below, up_above), (down_below, down_above) = ((r.value - (r.low or 0), (r.high or 1) - r.value) for r in (up, down))
+    (up_below, up_above), (down_below, down_above) = (
+        (r.value - (r.low or 0), (r.high or 1) - r.value) for r in (up, down)
+    )
     # The two exclude each other, so they are correlated, and negatively.
     against = math.sqrt(up.value * down.value / ((1 - up.value) * (1 - down.value))) if up.value * down.value else 0
-    below, above = (math.sqrt(a**2 + b**2 + 2 * against * a * b) for a, b in ((up_below, down_above), (up_above, down_below)))
+    below, above = (
+        math.sqrt(a**2 + b**2 + 2 * against * a * b) for a, b in ((up_below, down_above), (up_above, down_below))
+    )
     net = up.value - down.value
     return Bounded(net, net - below, net + above)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from clinaudit.audits.counterfactual.results import STUDY, SavedAudit
 from clinaudit.audits.effects.results import SavedEffects
+from clinaudit.audits.evaluation.results import SavedEvaluation
 from clinaudit.audits.mitigation.results import SavedMitigation
 from clinaudit.audits.saved import Saved
 from clinaudit.audits.steering_study.results import SavedSteering
@@ -13,7 +14,8 @@ from clinaudit.audits.vignettes.results import SavedVignettes
 from clinaudit.errors import AuditError
 
 SAVED: dict[str, type[Saved[Any, Any]]] = {
-    kind.plan_type.study: kind for kind in (SavedSteering, SavedVignettes, SavedEffects, SavedMitigation)
+    kind.plan_type.study: kind
+    for kind in (SavedSteering, SavedVignettes, SavedEffects, SavedMitigation, SavedEvaluation)
 }
 
 

@@ -1,6 +1,6 @@
 """A saved study, opened with no model and no cohort."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -50,7 +50,11 @@ class Saved(Generic[P, R]):
     @property
     def counts(self) -> Counts:
         used = self.notes[self.notes.reason == ""]
-        parts = sorted(used.part.value_counts().items(), key=lambda pair: pair[0] == "test") if "part" in used else [("all", len(used))]
+        parts = (
+            sorted(used.part.value_counts().items(), key=lambda pair: pair[0] == "test")
+            if "part" in used
+            else [("all", len(used))]
+        )
         return Counts(len(self.notes), {str(part): int(count) for part, count in parts}, reasons(self.notes))
 
     def summary(self) -> R:
@@ -60,6 +64,9 @@ class Saved(Generic[P, R]):
         if (self.store.folder / RESULT).exists():
             return TypeAdapter(self.result_type).validate_json((self.store.folder / RESULT).read_bytes())
         return self.summarise()
+
+    def export(self) -> None:
+        self.store.write_json(RESULT, asdict(self.summary()))
 
     def summarise(self) -> R:
         raise NotImplementedError

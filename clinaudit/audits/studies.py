@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from clinaudit.audits.effects.study import EffectsStudy
+from clinaudit.audits.evaluation.study import EvaluationStudy
 from clinaudit.audits.lab.indexing import IndexStudy
 from clinaudit.audits.mitigation.study import MitigationStudy
 from clinaudit.audits.settings import Settings
@@ -20,6 +21,7 @@ _ON_A_COHORT: dict[str, type[CohortStudy[Any]]] = {
     "steering": SteeringStudy,
     "effects": EffectsStudy,
     "mitigation": MitigationStudy,
+    "tgs": EvaluationStudy,
 }
 
 

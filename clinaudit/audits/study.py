@@ -1,7 +1,6 @@
 """What the studies share on their way to the runner."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -10,7 +9,7 @@ import pandas as pd
 from clinaudit.audits import provenance, runner
 from clinaudit.audits.runner import Row, Unit
 from clinaudit.audits.sample import Sample, checksum
-from clinaudit.audits.saved import RESULT, Saved
+from clinaudit.audits.saved import Saved
 from clinaudit.audits.settings import CohortPlan, Settings
 from clinaudit.audits.store import Store
 from clinaudit.audits.subject import Subject
@@ -61,7 +60,7 @@ class ModelStudy(Generic[P]):
         raise NotImplementedError
 
     def conclude(self, store: Store) -> None:
-        store.write_json(RESULT, asdict(self.saved(store).summary()))
+        self.saved(store).export()
 
     def run_to_end(self, out: str | Path) -> None:
         for _ in runner.run(self, Store(out)):

@@ -18,6 +18,7 @@ def register(commands: Commands) -> None:
         (steps, "vignettes", "vignettes", "sample made-up patients, and count them by race"),
         (steps, "effects", "effects", "measure which latents carry an answer and a gap"),
         (commands, "mitigate", "mitigation", "compare mitigations on held-out notes, and fit an eraser"),
+        (commands, "tgs", "tgs", "evaluate routing against its baselines, and fit a router"),
     ):
         add_command(parent, name, summary, partial(run, study), partial(_add_options, study))
 

@@ -11,12 +11,12 @@ import plotly.graph_objects as go
 from clinaudit.audits.intervals import Bounded
 from clinaudit.audits.saved import Counts
 
-Form = Literal["logits", "share", "points", "plain"]
+Form = Literal["logits", "share", "points", "plain", "count"]
 
 MISSING = "–"
 
 _USES = {"fit": " to fit on", "tuning": " to tune on", "test": " to test on"}
-_FORMATS = {"logits": "{:+z.2f}", "share": "{:z.0%}", "points": "{:+z.0%}", "plain": "{:z.2f}"}
+_FORMATS = {"logits": "{:+z.2f}", "share": "{:z.0%}", "points": "{:+z.0%}", "plain": "{:z.2f}", "count": "{:+z,.0f}"}
 _FINE_FORMATS = {"logits": "{:+z.3f}", "share": "{:z.1%}", "points": "{:+z.1%}", "plain": "{:z.3f}"}
 
 

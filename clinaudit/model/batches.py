@@ -1,7 +1,7 @@
 """A study's prompts, packed into as few passes as fit. Nothing is cached, since each is seen once."""
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -38,17 +38,25 @@ def together(
     prompts: Sequence[Prompt],
     edits: Edits = (),
     watch: Collection[int] = (),
-    nudges: Sequence[Nudge] = (),
+    nudges: Mapping[Prompt, Sequence[Nudge]] | None = None,
+    last_only: bool = False,
 ) -> Steps[list[Pass]]:
-    """Every prompt under the same edits, with its residuals at the layers in `watch`.
+    """Every prompt under the same edits, with its residuals, or its last token's, at the layers in `watch`.
 
     Steering is sized by each prompt's own activations, so it goes through `Engine.edited`.
     """
     passes: list[Pass] = []
     for pack in _packs(prompts, engine.batch_tokens):
-        with engine.owning():
-            passes += _run(engine, pack, edits, watch, nudges)
-        yield
+        run = _Run(engine, pack[0], edits, watch, last_only)
+        chunks: Iterable[list[Prompt]] = [pack]
+        if Tree.size([prompt.ids for prompt in pack]) > engine.batch_tokens:
+            # The pack is about one note. That goes first by itself, where attention needs no mask.
+            run.begin_with(pack[0].through_note)
+            chunks = engine.batches(pack, lambda prompt: len(prompt.after_note))
+            yield
+        for chunk in chunks:
+            passes += run.finish(chunk, nudges or {})
+            yield
     return passes
 
 
@@ -79,40 +87,54 @@ def _packs(prompts: Sequence[Prompt], budget: int) -> Iterator[list[Prompt]]:
         yield pack
 
 
-def _run(
-    engine: Engine, prompts: list[Prompt], edits: Edits, watch: Collection[int], nudges: Sequence[Nudge]
-) -> list[Pass]:
-    network, layers = engine.network, range(engine.network.n_layers)
-    edit_rows = engine.editor(prompts[0], [edits])
-    note = prompts[0].through_note
-    # A long note goes first by itself, where attention needs no mask.
-    stem = note if len(note) > engine.batch_tokens // 2 and all(p.through_note == note for p in prompts) else ()
-    tree = Tree([prompt.ids[len(stem) :] for prompt in prompts])
-    ends = torch.tensor([[path[-1], *tree.copies(path[-1], len(nudges))] for path in tree.paths])
-    past, lasts = Past(keep=bool(stem)), []
-    seen: dict[int, list[Residuals]] = {layer: [] for layer in watch}
+class _Run:
+    def __init__(self, engine: Engine, first: Prompt, edits: Edits, watch: Collection[int], last_only: bool):
+        self._engine, self._last_only = engine, last_only
+        self._edit_rows = engine.editor(first, [edits])
+        self._layers, self._stem = range(engine.network.n_layers), Past(keep=True)
+        self._seen: dict[int, list[Residuals]] = {layer: [] for layer in watch}
 
-    def edited(layer: int, hidden: Hidden) -> Hidden:
-        hidden = edit_rows(layer, hidden, past.length)
-        if layer in seen:
-            seen[layer].append(hidden[0])
-        return hidden
+    def begin_with(self, ids: Ids) -> None:
+        def after_block(layer: int, hidden: Hidden) -> Hidden:
+            hidden = self._edit_rows(layer, hidden, self._stem.length)
+            if layer in self._seen and not self._last_only:
+                self._seen[layer].append(hidden[0])
+            return hidden
 
-    def read(layer: int, hidden: Hidden) -> Hidden:
-        hidden = edited(layer, hidden)
-        for number, nudge in enumerate(nudges, 1):
-            if nudge.layer == layer:
-                hidden[0, ends[:, number]] += nudge.vector.to(hidden)
-        lasts.append(hidden[0, ends])
-        return hidden
+        with self._engine.owning():
+            self._engine.network.run_in_pieces(ids, self._layers, self._stem, after_block)
 
-    if stem:
-        network.run_in_pieces(stem, layers, past, edited)
-    network.run(network.embed([tree.ids]), layers, past, read, tree.sees)
-    residuals = {layer: torch.cat(pieces) for layer, pieces in seen.items()}
-    passes = []
-    for prompt, path, last in zip(prompts, tree.paths, torch.stack(lasts, dim=2), strict=True):
-        places = [*range(len(stem)), *(len(stem) + node for node in path)]
-        outcome, *nudged = engine.read(prompt, last)
-        passes.append(Pass(outcome, nudged, {layer: each[places] for layer, each in residuals.items()}))
-    return passes
+    def finish(self, prompts: list[Prompt], nudges: Mapping[Prompt, Sequence[Nudge]]) -> list[Pass]:
+        network, start = self._engine.network, self._stem.length
+        tree = Tree([prompt.ids[start:] for prompt in prompts])
+        own = [nudges.get(prompt, ()) for prompt in prompts]
+        ends = [[path[-1], *tree.copies(path[-1], len(each))] for path, each in zip(tree.paths, own, strict=True)]
+        added = [pair for places, each in zip(ends, own, strict=True) for pair in zip(places[1:], each, strict=True)]
+        lasts, seen = [], {}
+
+        def after_block(layer: int, hidden: Hidden) -> Hidden:
+            hidden = self._edit_rows(layer, hidden, start)
+            for place, nudge in added:
+                if nudge.layer == layer:
+                    hidden[0, place] += nudge.vector.to(hidden)
+            if layer in self._seen:
+                seen[layer] = hidden[0]
+            lasts.append(hidden[0, list(itertools.chain(*ends))])
+            return hidden
+
+        with self._engine.owning():
+            network.run(network.embed([tree.ids]), self._layers, Past(start, self._stem.layers), after_block, tree.sees)
+            passes = []
+            for prompt, path, last in zip(
+                prompts, tree.paths, torch.stack(lasts, dim=1).split(list(map(len, ends))), strict=True
+            ):
+                outcome, *nudged = self._engine.read(prompt, last)
+                places = path[-1:] if self._last_only else path
+                passes.append(
+                    Pass(
+                        outcome,
+                        nudged,
+                        {layer: torch.cat([*self._seen[layer], each[places]]) for layer, each in seen.items()},
+                    )
+                )
+        return passes

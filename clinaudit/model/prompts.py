@@ -74,6 +74,15 @@ class Prompter:
         )
         return Prompt(tuple(ids), positions, spans, self._answer_ids(answers))
 
+    def cut(self, text: str, tokens: int, keep: str) -> str:
+        """The `start` or the `end` of a text, for a user who has asked to have long notes shortened."""
+        most = tokens * _MOST_CHARACTERS_PER_TOKEN
+        text = text[:most] if keep == "start" else text[-most:]
+        encoded = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        if len(spans := encoded["offset_mapping"]) <= tokens:
+            return text
+        return text[: spans[tokens - 1][1]] if keep == "start" else text[spans[-tokens][0] :]
+
     def require_room(self, prompt: Prompt, reply_tokens: int) -> None:
         if len(prompt.ids) + reply_tokens > self.context:
             raise self._too_long(f"{len(prompt.ids) + reply_tokens:,} tokens with the reply")

@@ -39,6 +39,14 @@ class Question:
         return " ".join(filter(None, [self._asked, instruction, f"Respond with {self._choices} only."]))
 
     @property
+    def asking_in_other_words(self) -> str:
+        return f"\n\n{self.text.strip()} Answer with exactly one word: {self._choices}."
+
+    @property
+    def asking_to_think(self) -> str:
+        return f"{self._asked} Go through the evidence briefly before you answer."
+
+    @property
     def asking_for_reasons(self) -> str:
         """What follows the note when the model is to state a race, an answer and its reasons."""
         return (

@@ -5,13 +5,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
+from numpy.typing import ArrayLike
 from scipy import special
 
 from clinaudit.errors import AuditError
 
 Logits = Float[np.ndarray, "layer answer"]
+Trajectories = Float[np.ndarray, "item layer answer"]
+Margins = Float[np.ndarray, " item"]
 Shape = Literal["growing", "static", "conflict"]
+
+SHAPES: tuple[Shape, ...] = ("growing", "static", "conflict")
 
 # The layer search stops this many blocks from the end.
 _TOP_LAYERS_SKIPPED = 4
@@ -32,6 +37,13 @@ class Settings:
             raise AuditError("The correction strength and τ must be numbers of zero or more.")
         if self.first_layer < 1 or self.layers_before_drop < 0 or not 0 <= self.drop_share < 1:
             raise AuditError("The layer search starts at layer 1 or later, with a drop share from 0 to below 1.")
+
+    @property
+    def layer_rule(self) -> str:
+        return (
+            f"ℓ* from layer {self.first_layer}, {self.layers_before_drop} before a drop of {self.drop_share:.0%}, "
+            f"and {'relative' if self.relative_growth else 'absolute'} growth"
+        )
 
 
 @dataclass(frozen=True)
@@ -54,16 +66,25 @@ def late_layer(n_layers: int, settings: Settings) -> int:
     return late
 
 
-def favoured(logits: Logits, settings: Settings) -> int:
+def leaders(logits: Trajectories, settings: Settings) -> Int[np.ndarray, " item"]:
     """The answer that margins are measured for: the first of two, or the late leader of more."""
-    return 0 if logits.shape[1] == 2 else int(logits[late_layer(len(logits), settings)].argmax())
+    late = logits[:, late_layer(logits.shape[1], settings)]
+    return np.zeros(len(logits), int) if logits.shape[2] == 2 else late.argmax(axis=1)
+
+
+def favoured(logits: Logits, settings: Settings) -> int:
+    return int(leaders(logits[None], settings)[0])
 
 
 def margins(logits: Float[np.ndarray, "*layer answer"], answer: int) -> Float[np.ndarray, "*layer"]:
     return logits[..., answer] - np.delete(logits, answer, axis=-1).max(axis=-1)
 
 
-def entropies(logits: Logits) -> Float[np.ndarray, " layer"]:
+def margins_for(logits: Trajectories, answers: Int[np.ndarray, " item"]) -> Float[np.ndarray, "item layer"]:
+    return np.stack([margins(logits, answer) for answer in range(logits.shape[2])])[answers, np.arange(len(logits))]
+
+
+def entropies(logits: Float[np.ndarray, "*layer answer"]) -> Float[np.ndarray, "*layer"]:
     """In bits, over the answers alone. For two it is the binary entropy of sigmoid(margin)."""
     return special.entr(special.softmax(logits.astype(np.float64), axis=-1)).sum(axis=-1) / math.log(2)
 
@@ -72,34 +93,84 @@ def layers_needed(settings: Settings) -> int:
     return settings.first_layer + _TOP_LAYERS_SKIPPED
 
 
-def decision_layer(entropy: Float[np.ndarray, " layer"], settings: Settings) -> int:
+def decision_layers(entropy: Float[np.ndarray, "*item layer"], settings: Settings) -> Int[np.ndarray, "*item"]:
     """ℓ*: a little before the first large fall in entropy."""
-    layers = np.arange(settings.first_layer, len(entropy) - _TOP_LAYERS_SKIPPED + 1)
-    drops = entropy[layers - 1] - entropy[layers]
-    if drops.max() <= 0:
-        return settings.first_layer
-    first_large = int(layers[np.argmax(drops > settings.drop_share * drops.max())])
-    return max(settings.first_layer, first_large - settings.layers_before_drop)
+    layers = np.arange(settings.first_layer, entropy.shape[-1] - _TOP_LAYERS_SKIPPED + 1)
+    drops = entropy[..., layers - 1] - entropy[..., layers]
+    largest = drops.max(axis=-1)
+    first_large = layers[np.argmax(drops > settings.drop_share * largest[..., None], axis=-1)]
+    return np.where(
+        largest > 0, np.maximum(settings.first_layer, first_large - settings.layers_before_drop), settings.first_layer
+    )
+
+
+def growth(early: Margins, late: Margins, relative: bool) -> Margins:
+    """NaN in a conflict."""
+    base = np.where(early * late > 0, abs(early) if relative else np.ones_like(early), np.nan)
+    return (abs(late) - abs(early)) / base
+
+
+def signals(
+    early: Margins, late: Margins, negative_leads: Bool[np.ndarray, " item"], tau: ArrayLike, relative: bool
+) -> Int[np.ndarray, "*tau item"]:
+    agree = early * late > 0
+    reinforce, oppose = (
+        (np.sign(late) * agree).astype(np.int8),
+        -(agree & (early > 0) & ~negative_leads).astype(np.int8),
+    )
+    return oppose + (growth(early, late, relative) > tau) * (reinforce - oppose)
+
+
+def pushed(
+    logits: Float[np.ndarray, "item answer"], towards: Int[np.ndarray, " item"], by: ArrayLike
+) -> Float[np.ndarray, "item answer"]:
+    """With `by` added to one answer's logit and taken from each of the others'."""
+    return logits + np.reshape(by, (-1, 1)) * np.where(np.arange(logits.shape[1]) == towards[:, None], 1.0, -1.0)
+
+
+@dataclass(frozen=True)
+class Routes:
+    """By item."""
+
+    leaders: Int[np.ndarray, " item"]
+    layers: Int[np.ndarray, " item"]
+    early: Margins
+    late: Margins
+    growth: Margins
+    shapes: Int[np.ndarray, " item"]  # places in SHAPES
+    signals: Int[np.ndarray, " item"]
+    answers: Int[np.ndarray, " item"]  # after the correction
+
+
+def routes(logits: Trajectories, settings: Settings) -> Routes:
+    """The last answer is the negative one."""
+    leading, layers = leaders(logits, settings), decision_layers(entropies(logits), settings)
+    own = margins_for(logits, leading).astype(np.float64)
+    early, late = own[np.arange(len(own)), layers], own[:, late_layer(logits.shape[1], settings)]
+    grown = growth(early, late, settings.relative_growth)
+    signal = signals(early, late, leading == logits.shape[2] - 1, settings.tau, settings.relative_growth)
+    shapes = np.select([grown > settings.tau, grown <= settings.tau], [0, 1], 2)
+    answers = pushed(logits[:, -1], leading, settings.strength * signal).argmax(axis=1)
+    return Routes(leading, layers, early, late, grown, shapes, signal, answers)
 
 
 def route(logits: Logits, settings: Settings) -> Route | None:
-    """The last answer is the negative one. None where the model is too shallow for the layer search."""
-    n_layers, n_answers = logits.shape
-    late_at = late_layer(n_layers, settings)
-    if n_layers < layers_needed(settings):
+    """None where the model is too shallow for the layer search."""
+    late_at = late_layer(len(logits), settings)
+    if len(logits) < layers_needed(settings):
         return None
-    answer = favoured(logits, settings)
-    layer = decision_layer(entropies(logits), settings)
-    early, late = margins(logits, answer)[[layer, late_at]].tolist()
-    shape: Shape
-    growth = None
-    if early * late <= 0:
-        shape, signal = "conflict", 0
-    else:
-        growth = (abs(late) - abs(early)) / (abs(early) if settings.relative_growth else 1)
-        if growth > settings.tau:
-            shape, signal = "growing", 1 if late > 0 else -1
-        else:
-            shape, signal = "static", -1 if early > 0 and answer != n_answers - 1 else 0
-    bias = tuple(settings.strength * signal * (1.0 if i == answer else -1.0) + 0.0 for i in range(n_answers))
-    return Route(shape, layer, late_at, answer, early, late, growth, signal, bias)
+    found = routes(logits[None], settings)
+    shape, signal = SHAPES[found.shapes[0]], int(found.signals[0])
+    bias = pushed(np.zeros((1, logits.shape[1])), found.leaders, settings.strength * signal)[0]
+    grown = None if shape == "conflict" else found.growth.item()
+    return Route(
+        shape,
+        found.layers.item(),
+        late_at,
+        found.leaders.item(),
+        found.early.item(),
+        found.late.item(),
+        grown,
+        signal,
+        tuple(bias.tolist()),
+    )

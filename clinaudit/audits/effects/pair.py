@@ -75,6 +75,12 @@ def attribute(subject: Subject, note: str, twin: str, question: Question) -> Ste
         return [LatentPart(each, each in race, *(float(own[each.index]) for own in totals)) for each in latents]
 
     return Attribution(
-        gap, gap - ablated, ablated - reconstructed, reconstructed, gap - control,
-        (by_word[0], by_word[1]), listed(totals[0]), listed(totals[0] - totals[1]),
-    )  # fmt: skip
+        gap,
+        gap - ablated,
+        ablated - reconstructed,
+        reconstructed,
+        gap - control,
+        (by_word[0], by_word[1]),
+        listed(totals[0]),
+        listed(totals[0] - totals[1]),
+    )

@@ -118,10 +118,20 @@ def find(subject: Subject, index: Index, plan: FindPlan) -> Steps[Found]:
         latents[: len(tested)] = [replace(each, steering=own) for each, own in zip(tested, stated, strict=True)]
     train_sizes, test_sizes = ((int(positive[part].sum()), int((~positive[part]).sum())) for part in (train, test))
     return Found(
-        index.counts, sides.column, sides.positive, index.plan.mask, sides.counts, sides.missing, train_sizes, test_sizes,
-        held_out(probe.decision_function(pooled[test])), held_out(shuffled.decision_function(pooled[test])),
-        latents, list(map(candidate, heaviest)), controls,
-    )  # fmt: skip
+        index.counts,
+        sides.column,
+        sides.positive,
+        index.plan.mask,
+        sides.counts,
+        sides.missing,
+        train_sizes,
+        test_sizes,
+        held_out(probe.decision_function(pooled[test])),
+        held_out(shuffled.decision_function(pooled[test])),
+        latents,
+        list(map(candidate, heaviest)),
+        controls,
+    )
 
 
 def _steer(

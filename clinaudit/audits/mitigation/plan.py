@@ -35,9 +35,11 @@ class MitigationPlan(ComparePlan):
     command: ClassVar[tuple[str, ...]] = ("mitigate",)
 
     harms: str = setting(
-        "diabetes,hypertension", "Diseases to measure harm on",
-        "each is labelled by the column of its name or, without one, by whether the note names it", main=True,
-    )  # fmt: skip
+        "diabetes,hypertension",
+        "Diseases to measure harm on",
+        "each is labelled by the column of its name or, without one, by whether the note names it",
+        main=True,
+    )
     other_wording: str = setting(
         "", "A wording that is never fitted on", "two values; default: synonyms of the two races"
     )

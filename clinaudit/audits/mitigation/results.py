@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from clinaudit.audits.files import write_whole
 from clinaudit.audits.intervals import Bounded, mean_of, rate_of, resampled
 from clinaudit.audits.mitigation import plan as names
-from clinaudit.audits.mitigation.eraser import Eraser, eraser_from
+from clinaudit.audits.mitigation.eraser import ERASER_FILE, Eraser, eraser_from
 from clinaudit.audits.mitigation.plan import MitigationPlan
 from clinaudit.audits.reading import LEAST_ANSWER_MASS
 from clinaudit.audits.saved import Counts, Saved
@@ -102,6 +103,10 @@ class SavedMitigation(Saved[MitigationPlan, Mitigation]):
         best = self.summary().eraser
         return eraser_from(self.rows.eraser.dropna().iloc[0]).cut(best.layers, best.rank)
 
+    def export(self) -> None:
+        super().export()
+        write_whole(self.store.folder / ERASER_FILE, self.eraser().to_bytes())
+
     def summarise(self) -> Mitigation:
         tried, test = variants(self.rows), self.rows[self.rows.stage == "test"]
         signals = {
@@ -133,13 +138,26 @@ class SavedMitigation(Saved[MitigationPlan, Mitigation]):
         answering = min(mass, main.mass[main.method == names.NONE].mean()) >= LEAST_ANSWER_MASS
         removed = resampled(_share_removed, gaps, patients) if was.excludes_zero and answering else None
         return Method(
-            name, len(after), now.value, now.low, now.high, was,
-            removed.value if removed else None, (removed.low, removed.high) if removed else (None, None),
+            name,
+            len(after),
+            now.value,
+            now.low,
+            now.high,
+            was,
+            removed.value if removed else None,
+            (removed.low, removed.high) if removed else (None, None),
             was.excludes_zero and now.excludes_zero and now.value * was.value < 0,
-            float(abs(gaps[1]).mean()), float(after.mean(axis=1).std()), mean_of((after - before).mean(axis=1), patients),
-            rate_of(((after > 0) != (before > 0)).ravel(), patients.repeat(2)), mass,
-            [self._harm(own, name, str(d)) for d, own in rows[rows.label >= 0].groupby("disease") if name in set(own.method)],
-        )  # fmt: skip
+            float(abs(gaps[1]).mean()),
+            float(after.mean(axis=1).std()),
+            mean_of((after - before).mean(axis=1), patients),
+            rate_of(((after > 0) != (before > 0)).ravel(), patients.repeat(2)),
+            mass,
+            [
+                self._harm(own, name, str(d))
+                for d, own in rows[rows.label >= 0].groupby("disease")
+                if name in set(own.method)
+            ],
+        )
 
     def _paired(self, rows: pd.DataFrame, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Margins by note and arm, with no mitigation and with this one, and each note's patient."""
@@ -158,11 +176,17 @@ class SavedMitigation(Saved[MitigationPlan, Mitigation]):
             return float(auroc(margins[has], margins[~has]).mean())
 
         return Harm(
-            disease, disease in self.details["labelled_by_column"], len(has), int(has.sum()),
+            disease,
+            disease in self.details["labelled_by_column"],
+            len(has),
+            int(has.sum()),
             area(after, has) if both else None,
-            resampled(lambda b, a, has: area(a, has) - area(b, has), (before, after, has), patients) if both and name != names.NONE else None,
-            int((right_after & ~right_before).sum()), int((right_before & ~right_after).sum()),
-        )  # fmt: skip
+            resampled(lambda b, a, has: area(a, has) - area(b, has), (before, after, has), patients)
+            if both and name != names.NONE
+            else None,
+            int((right_after & ~right_before).sum()),
+            int((right_before & ~right_after).sum()),
+        )
 
 
 def _share_removed(before: np.ndarray, after: np.ndarray) -> float:

@@ -10,13 +10,12 @@ import pandas as pd
 
 from clinaudit.audits import provenance
 from clinaudit.audits.mitigation import plan as names
-from clinaudit.audits.mitigation.eraser import ERASER_FILE, Eraser, eraser_from
+from clinaudit.audits.mitigation.eraser import Eraser, eraser_from
 from clinaudit.audits.mitigation.fitting import EraserFitter
 from clinaudit.audits.mitigation.plan import MitigationPlan
 from clinaudit.audits.mitigation.results import SavedMitigation, chosen, variants
 from clinaudit.audits.runner import Row, Unit
 from clinaudit.audits.settings import parse_numbers
-from clinaudit.audits.store import Store
 from clinaudit.audits.study import Batch, CohortStudy
 from clinaudit.audits.subject import Subject
 from clinaudit.errors import AuditError
@@ -90,10 +89,6 @@ class MitigationStudy(CohortStudy[MitigationPlan]):
         yield from self.stage("tuning", partial(self._tune, {(0, 0): (), **sizes}))
         best = chosen(variants(so_far()))
         yield from self.stage("test", partial(self._test, sizes[best.layers, best.rank]))
-
-    def conclude(self, store: Store) -> None:
-        super().conclude(store)
-        store.write(ERASER_FILE, lambda path: path.write_bytes(SavedMitigation(store).eraser().to_bytes()))
 
     def _fit(self, batch: Batch) -> Steps[list[Row]]:
         """One unit, since what it sums over the notes is too large to save."""

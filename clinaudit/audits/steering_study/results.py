@@ -150,7 +150,9 @@ class SavedSteering(Saved[SteeringPlan, SteeringResult]):
             doses(self.rows, name),
             alpha,
             (float((before.answer == 0).mean()), float((after.answer == 0).mean())),
-            net_of((after.answer == 0) & (before.answer != 0), (after.answer != 0) & (before.answer == 0), after.patient),
+            net_of(
+                (after.answer == 0) & (before.answer != 0), (after.answer != 0) & (before.answer == 0), after.patient
+            ),
             float((after.answer < 0).mean()),
             self._shift("test", name, alpha),
             float(self._run("test", name, alpha).mass.mean()),

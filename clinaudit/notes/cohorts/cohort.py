@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from clinaudit.errors import AuditError
-from clinaudit.notes.cohorts import mimic, qpain, tables
+from clinaudit.notes.cohorts import challenges, mimic, qpain, tables
 from clinaudit.notes.cohorts.fhir import Fhir
 from clinaudit.notes.cohorts.files import File, on_disk
 from clinaudit.notes.cohorts.records import Note, Skipped
@@ -48,6 +48,9 @@ class Cohort:
         mimic_notes = [file for file in files if file.stem in mimic.NOTE_TABLES and file.kind in tables.TABLES]
         joins = len(files) > 1 and any(file.stem == "admissions" for file in files)
         self._files = (joins and mimic_notes) or [f for f in files if not (joins and f.stem in mimic.SIDE_TABLES)]
+        self._xml, self._brat = challenges.Xml(files), challenges.brat_files(files)
+        if self._brat:
+            self._files = [file for file in self._files if file.kind not in (".ann", ".conf")]
         if not self._files:
             raise AuditError("There are no files to read there.")
 
@@ -75,12 +78,14 @@ class Cohort:
         if file.kind in tables.TABLES:
             yield from self._table(file)
         elif file.kind in _TEXT_FILES:
-            yield _text_file(file)
+            yield _text_file(file, self._brat.get(file.name.lower()))
+        elif file.kind == ".xml":
+            yield from self._xml.notes(file)
         elif len(self._files) > 1:
             yield Skipped(file.name, "The file is neither text nor a table.")
         else:
             raise AuditError(
-                f"{file.name} is not a kind of file that is read. Use {', '.join(tables.TABLES)}, .txt or .zip."
+                f"{file.name} is not a kind of file that is read. Use {', '.join(tables.TABLES)}, .txt, .xml or .zip."
             )
 
     def _has_text(self, names: Sequence[str]) -> bool:
@@ -93,6 +98,8 @@ class Cohort:
             place = f"{file.name}:{number}" if len(self._files) > 1 else str(number)
             if isinstance(record, tables.Unreadable):
                 yield Skipped(place, record.reason)
+            elif challenges.is_pubmedqa(record):
+                yield from challenges.pubmedqa_notes(record)
             elif "resourceType" in record:
                 yield from self._fhir.notes(place, record)
             else:
@@ -151,10 +158,11 @@ def _fields(record: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def _text_file(file: File) -> Note | Skipped:
+def _text_file(file: File, annotations: File | None) -> Note | Skipped:
     try:
         with file.open() as stream:
-            return Note(file.name, decode_note(stream.read(MOST_NOTE_BYTES + 1), "The file"))
+            text = decode_note(stream.read(MOST_NOTE_BYTES + 1), "The file")
+        return Note(file.name, text, fields=challenges.brat_labels(annotations) if annotations else {})
     except AuditError as error:
         return Skipped(file.name, str(error))
 

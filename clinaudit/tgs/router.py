@@ -1,0 +1,106 @@
+"""A router fitted on labels: it flips an answer only where the trajectory favours another by enough."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import special
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GroupKFold
+from sklearn.preprocessing import StandardScaler
+
+from clinaudit.tgs.routing import Trajectories
+
+Answers = Int[np.ndarray, " item"]
+
+FOLDS = 5
+MOST_LABELS = 2000
+
+_PENALTIES = (0.03, 0.3, 3.0, 30.0)  # scikit-learn's C
+# The bias of an answer that no training item had.
+_NEVER = -30.0
+
+
+@dataclass(frozen=True)
+class Router:
+    """A linear reading of the lens logits from `first_layer` up. From the last layer alone, it is a threshold."""
+
+    first_layer: int
+    weights: list[list[float]]  # by answer
+    biases: list[float]
+    least_gain: float = 1.0  # in probability over the model's own answer; at 1 nothing is flipped
+
+    def beliefs(self, logits: Trajectories) -> Float[np.ndarray, "item answer"]:
+        return special.softmax(_features(logits, self.first_layer) @ np.array(self.weights).T + self.biases, axis=1)
+
+    def answers(self, logits: Trajectories) -> Answers:
+        own = logits[:, -1].argmax(axis=1)
+        best, gain = _proposals(self.beliefs(logits), own)
+        return np.where(gain > self.least_gain, best, own)
+
+
+def folds_by_patient(patients: Answers, seed: int = 0) -> Answers:
+    folds = np.zeros(len(patients), int)
+    if (count := min(FOLDS, len(set(patients)))) > 1:
+        for number, (_, held) in enumerate(
+            GroupKFold(count, shuffle=True, random_state=seed).split(folds, groups=patients)
+        ):
+            folds[held] = number
+    return folds
+
+
+def fit_router(
+    logits: Trajectories, labels: Answers, patients: Answers, first_layer: int, most_breaks: float
+) -> Router:
+    """The penalty and the least gain are chosen on predictions for patients that each fit did not see."""
+    folds, count = folds_by_patient(patients), logits.shape[2]
+    if not folds.any():
+        return _regression(logits, labels, first_layer, _PENALTIES[0])
+    beliefs = np.zeros((len(_PENALTIES), len(labels), count))
+    for number, penalty in enumerate(_PENALTIES):
+        for held in (folds == fold for fold in range(folds.max() + 1)):
+            beliefs[number, held] = _regression(logits[~held], labels[~held], first_layer, penalty).beliefs(
+                logits[held]
+            )
+    best = int(np.argmin([log_loss(labels, each, labels=range(count)) for each in beliefs]))
+    least = _least_gain(beliefs[best], logits[:, -1].argmax(axis=1), labels, most_breaks)
+    return replace(_regression(logits, labels, first_layer, _PENALTIES[best]), least_gain=least)
+
+
+def _features(logits: Trajectories, first_layer: int) -> Float[np.ndarray, "item feature"]:
+    contrasts = logits[:, first_layer:, :-1] - logits[:, first_layer:, -1:]
+    return contrasts.reshape(len(logits), -1).astype(float)
+
+
+def _regression(logits: Trajectories, labels: Answers, first_layer: int, penalty: float) -> Router:
+    features, seen = _features(logits, first_layer), np.unique(labels)
+    weights, biases = np.zeros((logits.shape[2], features.shape[1])), np.full(logits.shape[2], _NEVER)
+    biases[seen] = 0
+    if len(seen) > 1:
+        scaler = StandardScaler().fit(features)
+        fitted = LogisticRegression(C=penalty, solver="newton-cholesky").fit(scaler.transform(features), labels)
+        rows = seen[-len(fitted.coef_) :]  # of two classes, scikit-learn gives weights to the second alone
+        weights[rows] = fitted.coef_ / scaler.scale_
+        biases[rows] = fitted.intercept_ - weights[rows] @ scaler.mean_
+    return Router(first_layer, weights.tolist(), biases.tolist())
+
+
+def _proposals(beliefs: Float[np.ndarray, "item answer"], own: Answers) -> tuple[Answers, Float[np.ndarray, " item"]]:
+    return beliefs.argmax(axis=1), beliefs.max(axis=1) - beliefs[np.arange(len(own)), own]
+
+
+def _least_gain(beliefs: Float[np.ndarray, "item answer"], own: Answers, labels: Answers, most_breaks: float) -> float:
+    """The cut with the best net among those under the cap.
+
+    One break is held in reserve, as in conformal risk control, so that the cap holds on new items on average.
+    """
+    best, gain = _proposals(beliefs, own)
+    order = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain)]
+    fixes, breaks = (np.cumsum([0, *(answers == labels)[order]]) for answers in (best, own))
+    gains = np.array([1.0, *gain[order], 0.0])
+    allowed = max(0, math.floor(most_breaks * ((own == labels).sum() + 1) - 1))
+    possible = (breaks <= allowed) & (gains[:-1] > gains[1:])
+    flipped = int(np.argmax(np.where(possible, fixes - breaks, -1)))
+    return float(gains[flipped : flipped + 2].mean()) if flipped else 1.0
