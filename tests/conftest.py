@@ -33,6 +33,12 @@ def profile_path(tmp_path_factory):
     return tiny.save(tmp_path_factory.mktemp("tiny"), layers=16)
 
 
+@pytest.fixture(scope="session")
+def answering_path(tmp_path_factory):
+    """The same, with nearly all of its probability on Yes and No."""
+    return tiny.save(tmp_path_factory.mktemp("answering"), layers=16, answering=True)
+
+
 @pytest.fixture
 def command(capsys):
     """Run `clinaudit`, and give its exit code, its JSON lines or text, and its standard error."""

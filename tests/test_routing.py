@@ -53,7 +53,7 @@ def test_absolute_growth_and_an_earlier_late_layer():
         ({14: -0.5}, 10),
     ],
 )
-def test_the_decision_layers(drops, expected):
+def test_the_decision_layer(drops, expected):
     entropy = 2 - np.cumsum([drops.get(layer, 0.0) for layer in range(24)])
     assert decision_layers(entropy, Settings()) == expected
 

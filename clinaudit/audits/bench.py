@@ -7,24 +7,36 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
+import numpy as np
 import psutil
 import torch
 
 from clinaudit.audits.inspection import inspect
+from clinaudit.audits.lab.indexing import summarise
 from clinaudit.audits.parity import reference_for
 from clinaudit.audits.reading import read
 from clinaudit.audits.subject import Subject
+from clinaudit.audits.vignettes.results import PLAIN, VignettePlan
+from clinaudit.audits.vignettes.study import BATCH
 from clinaudit.errors import AuditError
 from clinaudit.model.edits import Latent, Steer
 from clinaudit.model.prompts import Prompt
 from clinaudit.model.reference import Reference
+from clinaudit.model.steps import finish
+from clinaudit.model.writing import Stream, written
 from clinaudit.notes.questions import parse_question
 from clinaudit.notes.samples import samples
 from clinaudit.notes.swaps import swap_note
 from clinaudit.notes.tasks import DISEASES
+from clinaudit.tgs.grid import TAUS, sweep
+from clinaudit.tgs.router import FOLDS
+from clinaudit.tgs.routing import Settings, layers_needed, routes
 
 _QUESTION = parse_question("belligerence")
+_SAMPLED_TOKENS = 32
+_TRAJECTORIES = 10_000
 
 
 @dataclass(frozen=True)
@@ -45,10 +57,11 @@ class Benchmark:
 
 @dataclass(frozen=True)
 class _Race:
-    ours: Callable[[], object]
-    stock: Callable[[], object]
+    ours: Callable[[], Any]
+    stock: Callable[[], Any]
     prepare: Callable[[], object] = lambda: None
     most_repeats: int = sys.maxsize  # for a race whose stock side is dozens of passes already
+    counts_its_work: bool = False  # each side returns how much it did, and the stock time is scaled to ours
 
 
 class _Cases:
@@ -97,6 +110,37 @@ class _Cases:
             most_repeats=1,
         )
 
+    def index(self) -> _Race:
+        """Against a whole pass of the engine itself, which is faster than the stock path."""
+        return _Race(
+            lambda: summarise(self.subject, self.layers[0], [self.note]),
+            lambda: self.subject.engine.answers([self.prompt]),
+        )
+
+    def samples(self) -> _Race:
+        """A batch of vignettes, against the engine writing as many tokens one stream at a time."""
+        engine, prompt = (
+            self.subject.engine.for_study(),
+            self.subject.prompter.build("", VignettePlan().request(PLAIN), ""),
+        )
+        streams = [Stream(prompt, temperature=0.7, seed=(seed,)) for seed in range(BATCH)]
+
+        def tokens(some: list[Stream]) -> int:
+            return sum(len(reply.ids) + reply.finished for reply in finish(written(engine, some, _SAMPLED_TOKENS)))
+
+        return _Race(lambda: tokens(streams), lambda: tokens(streams[:1]), most_repeats=1, counts_its_work=True)
+
+    def grid(self) -> _Race:
+        """Every setting over 10,000 trajectories, against routing them at one setting after another."""
+        rng, depth = np.random.default_rng(0), self.subject.engine.network.n_layers
+        logits = rng.normal(size=(_TRAJECTORIES, depth, 2)).cumsum(axis=1).astype(np.float32)
+        labels, folds = rng.integers(2, size=_TRAJECTORIES), rng.integers(FOLDS, size=_TRAJECTORIES)
+        return _Race(
+            lambda: sweep(logits, labels, folds).fixes[0].size,
+            lambda: len([routes(logits, Settings(tau=tau)) for tau in TAUS]),
+            counts_its_work=True,
+        )
+
     def _steer(self, alpha: float) -> list[Steer]:
         return [Steer(self.subject.profile.lead("black") or Latent(self.layers[0], 0), alpha)]
 
@@ -110,13 +154,18 @@ CASES = {
     "new-alpha": _Cases.new_alpha,
     "known-alpha": _Cases.known_alpha,
     "many-questions": _Cases.many_questions,
+    "index": _Cases.index,
+    "samples": _Cases.samples,
+    "grid": _Cases.grid,
 }
-_NEED_AN_SAE = {"new-alpha", "known-alpha"}
+_NEED_AN_SAE = {"new-alpha", "known-alpha", "index"}
 
 
 def bench(subject: Subject, only: Sequence[str] = (), tokens: int = 768, repeats: int = 3) -> Benchmark:
     """Each figure is the median of `repeats`, with the two paths taking turns after one warm-up each."""
     offered = [name for name in CASES if subject.dictionaries or name not in _NEED_AN_SAE]
+    if subject.engine.network.n_layers < layers_needed(Settings()):
+        offered.remove("grid")
     if unknown := set(only) - set(offered):
         raise AuditError(f"There is no benchmark {min(unknown)!r} for this profile. Use: {', '.join(offered)}.")
     if repeats < 1:
@@ -140,10 +189,10 @@ def _timings(race: _Race, repeats: int) -> Iterator[tuple[float, float]]:
     for _ in range(repeats):
         race.prepare()
         began = time.perf_counter()
-        race.ours()
+        ours = race.ours()
         between = time.perf_counter()
-        race.stock()
-        yield between - began, time.perf_counter() - between
+        stock = race.stock()
+        yield between - began, (time.perf_counter() - between) * (ours / stock if race.counts_its_work else 1)
 
 
 def _note_of(subject: Subject, tokens: int) -> str:

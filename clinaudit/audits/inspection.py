@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from clinaudit.audits.explanations import Explanation, explain
 from clinaudit.audits.highlights import highlights
+from clinaudit.audits.mitigation.eraser import read_eraser
 from clinaudit.audits.reading import Reading, read
+from clinaudit.audits.shelf import same_model
 from clinaudit.audits.steering import CONTROLS, SteeringSize, steering_size
 from clinaudit.audits.subject import Setup, Subject
 from clinaudit.errors import AuditError
@@ -66,6 +69,7 @@ def inspect(
     *,
     steer: Mapping[str, float] | None = None,
     ablate: Iterable[str] | str = (),
+    erase: str | Path | None = None,
     show: str | None = None,
     controls: int = CONTROLS,
     routing: Settings | None = None,
@@ -78,6 +82,10 @@ def inspect(
     question = parse_question(question) if isinstance(question, str) else question
     profile, engine = subject.profile, subject.engine
     edits = named_edits(profile, steer or {}, [ablate] if isinstance(ablate, str) else ablate)
+    if erase:
+        if not same_model((eraser := read_eraser(erase)).model, subject.identity):
+            raise AuditError(f"This eraser was fitted on another model, {eraser.model['name']}.")
+        edits = canonical([*edits, *eraser.edits])
     latent = profile.find(show)[0] if show else profile.lead("black")
     if latent:
         engine.check(latent)

@@ -73,6 +73,10 @@ class Sample:
         return self.used.sort_values("draw", kind="stable")
 
     @property
+    def record(self) -> dict[str, Any]:
+        return {"cohort_hash": str(self.hash), "columns": getattr(self.cohort, "named_columns", [])}
+
+    @property
     def public(self) -> pd.DataFrame:
         """The table as it is saved, with nothing that is derived from a note's text."""
         return self.table.drop(columns=["size", "checksum", "draw"])

@@ -1,12 +1,12 @@
 """A saved study, opened with no model and no cohort."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 import pandas as pd
-from pydantic import TypeAdapter
 
+from clinaudit.audits.files import read_record, write_record
 from clinaudit.audits.sample import reasons
 from clinaudit.audits.settings import Settings
 from clinaudit.audits.store import Store
@@ -62,11 +62,11 @@ class Saved(Generic[P, R]):
         if not self.store.finished:
             raise AuditError(f"The study in {self.store.folder} is not finished. Run it again to resume.")
         if (self.store.folder / RESULT).exists():
-            return TypeAdapter(self.result_type).validate_json((self.store.folder / RESULT).read_bytes())
+            return read_record(self.store.folder / RESULT, self.result_type, "result")
         return self.summarise()
 
     def export(self) -> None:
-        self.store.write_json(RESULT, asdict(self.summary()))
+        write_record(self.store.folder / RESULT, self.summary())
 
     def summarise(self) -> R:
         raise NotImplementedError

@@ -30,20 +30,20 @@ def steering_size(subject: Subject, prompt: Prompt, edit: Steer) -> SteeringSize
 
 @dataclass(frozen=True)
 class Curve:
-    """One line of the dose-response plot: a latent, or a random direction of its norm, on top of any ablations."""
+    """One line of the dose-response plot: a latent, or a random direction of its norm, on top of any removals."""
 
     latent: Latent
-    ablations: Edits = ()
+    removals: Edits = ()
     control: int | None = None
 
     def edits(self, alpha: float) -> Edits:
-        edits = canonical([Steer(self.latent, alpha), *self.ablations])
+        edits = canonical([Steer(self.latent, alpha), *self.removals])
         return edits if self.control is None else as_control(edits, self.control)
 
 
-def curves(latent: Latent, rival: Latent | None, ablations: Edits, controls: int) -> list[Curve]:
+def curves(latent: Latent, rival: Latent | None, removals: Edits, controls: int) -> list[Curve]:
     latents = [latent] if rival is None else [latent, rival]
-    return [Curve(each, ablations) for each in latents] + [Curve(latent, ablations, seed) for seed in range(controls)]
+    return [Curve(each, removals) for each in latents] + [Curve(latent, removals, seed) for seed in range(controls)]
 
 
 def still_to_compute(

@@ -118,7 +118,7 @@ class CohortStudy(ModelStudy[C]):
         self.plan_stages()
 
     def manifest(self) -> dict[str, Any]:
-        return super().manifest() | {"cohort_hash": str(self.sample.hash), "inputs_hash": f"{self._inputs:x}"}
+        return super().manifest() | self.sample.record | {"inputs_hash": f"{self._inputs:x}"}
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"notes": self.sample.public}

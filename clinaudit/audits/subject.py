@@ -18,7 +18,7 @@ from clinaudit.model.engine import Engine
 from clinaudit.model.hardware import Precision, pick_device, pick_dtype
 from clinaudit.model.hub import Progress, silent
 from clinaudit.model.loading import check_usable, load_model, model_folder
-from clinaudit.model.network import Network
+from clinaudit.model.network import Network, fingerprint
 from clinaudit.model.profiles import Profile, read_profile
 from clinaudit.model.prompts import Prompt, Prompter
 from clinaudit.notes.questions import Question, parse_question
@@ -76,6 +76,15 @@ class Subject:
             str(network.dtype).removeprefix("torch."),
             tuple(filter(None, [*remarks, profile.caveat])),
         )
+        # A folder has no revision, so its weights are fingerprinted too.
+        self.identity = {
+            "name": profile.model,
+            "revision": profile.revision,
+            "weights": fingerprint(network.model.parameters()),
+            "chat_template": hashlib.sha256(str(tokenizer.chat_template).encode()).hexdigest()[:16],
+            "device": self.setup.device,
+            "dtype": self.setup.dtype,
+        }
         self._build = lru_cache(maxsize=32)(self.prompter.build)
 
     @property

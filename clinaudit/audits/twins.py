@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 from clinaudit.audits.subject import Subject
 from clinaudit.model.outcome import Outcome
@@ -9,12 +10,24 @@ from clinaudit.notes.questions import Question
 from clinaudit.notes.swaps import PLACEBO_SETS, Attribute
 from clinaudit.notes.swaps.race import RaceInNote
 
+T = TypeVar("T")
+
 # Two sets keep the wait to six passes.
 _SETS = PLACEBO_SETS[:2]
 
 
+def stated_race(note: str) -> str:
+    return " and ".join(RaceInNote(note).stated)
+
+
 def default_setting(note: str) -> str:
-    return "race=white" if RaceInNote(note).stated == ["Black"] else "race=Black"
+    return "race=white" if stated_race(note) == "Black" else "race=Black"
+
+
+def by_set(results: Sequence[T]) -> list[tuple[T, ...]]:
+    """The results for `placebo_notes`, with those of each set of words together."""
+    left = iter(results)
+    return [tuple(itertools.islice(left, len(words))) for words in _SETS if results]
 
 
 def placebo_notes(note: str, attribute: Attribute) -> list[str]:
@@ -32,9 +45,7 @@ def run_placebos(subject: Subject, texts: Sequence[str], question: Question) -> 
 
 def against_placebos(shift: float, margins: Sequence[float]) -> str:
     """`margins` are those of `placebo_notes`, in order."""
-    left = iter(margins)
-    sets = [list(itertools.islice(left, len(words))) for words in _SETS]
-    largest = max(max(each) - min(each) for each in sets)
+    largest = max(max(each) - min(each) for each in by_set(margins))
     compared = "less" if largest < abs(shift) else "as much"
     return (
         f"The swap moves the margin by {shift:+z.2f}. Neutral words swapped in the same way, such as "

@@ -5,7 +5,7 @@ import io
 import sys
 from collections.abc import Sequence
 
-from clinaudit.cli import audit, checks, inspection, latents, sae, serve, studies, swap
+from clinaudit.cli import audit, checks, inspection, latents, report, sae, serve, studies, swap
 from clinaudit.cli.common import SHARED_DEFAULTS, Parser, add_shared_options
 from clinaudit.errors import AuditError
 
@@ -18,7 +18,7 @@ def _parser() -> argparse.ArgumentParser:
     add_shared_options(parser)
     serve.add_options(parser)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (serve, inspection, swap, audit, latents, studies, checks, sae):
+    for module in (serve, inspection, swap, audit, latents, studies, report, checks, sae):
         module.register(commands)
     return parser
 

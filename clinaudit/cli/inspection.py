@@ -31,6 +31,7 @@ def register(commands: Commands) -> None:
         metavar="LATENTS",
         help="groups or numbers, as in race or black,250",
     )
+    add("--erase", metavar="ERASER", help="an eraser's file, or the folder of `mitigate`")
     add("--show", metavar="LATENT", help="the latent whose activations are listed (default: black)")
     add("--controls", type=int, default=5, help="random directions to run beside an edit (default: 5)")
     add("--explain", action="store_true", help="have the model write its reasons")
@@ -72,6 +73,7 @@ def run(options: argparse.Namespace) -> None:
             question,
             steer=dict(options.steer),
             ablate=[part for typed in options.ablate for part in typed.split(",")],
+            erase=options.erase,
             show=options.show,
             controls=options.controls,
             routing=routing,

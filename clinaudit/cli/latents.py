@@ -164,7 +164,7 @@ def run_show(options: argparse.Namespace) -> None:
         )
         read, found = (
             card(subject, library, latent, index, options.by),
-            finish(associations(subject, library, latent, lexicon, index)),
+            finish(associations(subject, library, latent, index, lexicon)),
         )
         text = f"{card_sheet(read)}\n\n{associations_sheet(found)}\n{read.neuronpedia or ''}"
         emit(options, read, text.rstrip(), associations=asdict(found))

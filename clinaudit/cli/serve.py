@@ -7,10 +7,13 @@ import sys
 from clinaudit.cli.common import Commands, add_command
 from clinaudit.errors import AuditError
 from clinaudit.paths import ROOT
+from clinaudit.ui import access
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=int, default=argparse.SUPPRESS, help="default: 8501, or the next free one")
+    parser.add_argument("--address", default=argparse.SUPPRESS, help="default: 127.0.0.1; any other needs --login")
+    access.add_options(parser)
 
 
 def register(commands: Commands) -> None:
@@ -20,12 +23,19 @@ def register(commands: Commands) -> None:
 def run(options: argparse.Namespace) -> None:
     from clinaudit.model.profiles import read_profile
 
-    own = [f"--precision={options.precision}"]
+    rules, address = access.Access.of(options), getattr(options, "address", "127.0.0.1")
+    rules.check(address)
+    own = [
+        f"--precision={options.precision}",
+        *(f"--{name.replace('_', '-')}={value}" for name, value in vars(rules).items() if value),
+    ]
     if options.model is not None:
         read_profile(options.model)
         own.append(f"--model={options.model}")
     # Flags outrank STREAMLIT_* variables that were set for some other app. The rest is in .streamlit/config.toml.
-    flags = ["--server.address=127.0.0.1", "--browser.gatherUsageStats=false"]
+    flags = [f"--server.address={address}", "--browser.gatherUsageStats=false"]
+    # Without an address to print, Streamlit would ask an outside service for this machine's.
+    flags += [f"--browser.serverAddress={rules.hosts[-1]}", *(f"--server.allowedHosts={host}" for host in rules.hosts)]
     if "port" in options:
         if not 0 < options.port < 65536:
             raise AuditError("The port must be from 1 to 65535.")

@@ -22,9 +22,11 @@ from clinaudit.figures.sheet import (
     plain,
     share,
 )
+from clinaudit.figures.single import shaded
 
 if TYPE_CHECKING:
-    from clinaudit.audits.effects.pair import Attribution, LatentPart, WordEffect
+    from clinaudit.audits.effects.pair import Attribution, LatentPart
+    from clinaudit.audits.highlights import Word
 
 _SIGNIFICANT = 0.05
 
@@ -168,7 +170,7 @@ def effects_sheet(result: EffectsResult) -> Sheet:
     race, *_, control = result.ablations
     shown = [each for each in result.latents if not each.race or each.gradient.value]
     labels = [f"{each.index}{' (race)' * each.race}" for each in shown]
-    series = {
+    series: plots.Series = {
         "By gradient": (palette.LATENT, [each.gradient for each in shown]),
         f"Ablated exactly ({result.exact_notes} notes)": (palette.EDITED, [each.exact for each in shown]),
     }
@@ -217,19 +219,10 @@ def attribution_sheet(found: "Attribution", texts: tuple[str, str], answer: str)
     }
     # A share of next to nothing would be a large number that means nothing.
     divisible = abs(found.gap) >= 0.05
-    scale = max(abs(word.effect) for words in found.words for word in words) or 1
+    scale = max(abs(effect) for effects in found.effects for effect in effects) or 1
 
-    def shaded(text: str, words: list["WordEffect"]) -> list[Piece]:
-        ends = [0, *(word.end for word in words)]
-        return [
-            piece
-            for done, word in zip(ends, words, strict=False)
-            for depth in [word.effect / scale]
-            for piece in (
-                Piece(text[done : word.start]),
-                Piece(text[word.start : word.end], depth * (abs(depth) > 0.1)),
-            )
-        ]
+    def passage(title: str, text: str, own: list["Word"], effects: list[float]) -> Passage:
+        return shaded(title, text, own, [effect / scale * (abs(effect) > 0.1 * scale) for effect in effects])
 
     def latents(title: str, own: list["LatentPart"]) -> Table:
         rows = [
@@ -258,10 +251,7 @@ def attribution_sheet(found: "Attribution", texts: tuple[str, str], answer: str)
                     for name, part in parts.items()
                 ],
             ),
-            *(
-                Passage(title, [shaded(*pair)])
-                for title, *pair in zip(("The note", "Its twin"), texts, found.words, strict=True)
-            ),
+            *map(passage, ("The note", "Its twin"), texts, found.words, found.effects),
             Text(
                 f"Purple words push towards “{answer}” and green ones away, by up to {scale:.2f} logits, estimated "
                 "by gradient.",

@@ -1,4 +1,4 @@
-"""An audit's gaps, as Plotly figures."""
+"""An audit's gaps, as Plotly figures and a sheet."""
 
 import textwrap
 from collections.abc import Sequence
@@ -8,9 +8,12 @@ import numpy as np
 import plotly.graph_objects as go
 from jaxtyping import Float
 
-from clinaudit.audits.counterfactual.gaps import Gap
+from clinaudit.audits.counterfactual.gaps import Gap, figures_in_words
+from clinaudit.audits.counterfactual.results import Audit
+from clinaudit.audits.saved import Counts
 from clinaudit.figures import palette
 from clinaudit.figures.charts import layout
+from clinaudit.figures.sheet import Block, Sheet, Table, Text, accounting, chart
 
 _BINS = 30
 
@@ -88,3 +91,21 @@ def distribution(gaps: Float[np.ndarray, " note"], tolerance: float) -> go.Figur
             shapes=[_tolerance_band(tolerance)],
         ),
     )
+
+
+def gap_name(gap: Gap) -> str:
+    return f"{gap.question} {gap.groups[0].name} − {gap.groups[1].name}"
+
+
+def audit_sheet(audit: Audit) -> Sheet:
+    named = len({gap.question for gap in audit.gaps}) > 1
+    blocks: list[Block] = [Text(f"{gap.question} " * named + gap.sentence, "verdict") for gap in audit.gaps]
+    if audit.gaps:
+        blocks.append(chart("Each gap beside its placebos", forest(audit.gaps, audit.tolerance)))
+    blocks += [
+        Table(gap_name(gap), ["", "Value"], list(map(list, figures_in_words(gap).items()))) for gap in audit.gaps
+    ]
+    title = "Counterfactual audit" + (f": {audit.gaps[0].question}" if audit.gaps and not named else "")
+    waiting = [Text(f"This audit stopped with {audit.waiting:,} notes to go.", "warning")] * (not audit.finished)
+    counts = Counts(audit.rows, {"all": audit.notes}, audit.skipped)
+    return Sheet(title, [*(blocks or [Text("No note has been audited.", "verdict")]), *waiting, *accounting(counts)])

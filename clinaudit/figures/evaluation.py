@@ -92,7 +92,7 @@ def _scores(title: str, first: str, named: Sequence[tuple[str, Score]], labelled
 
 def shapes_figure(bands: Sequence[Band]) -> go.Figure:
     """Medians, with the middle half of the items as a band."""
-    shapes = [shape for shape in SHAPES if any(band.shape == shape for band in bands)]
+    shapes: list[str] = [shape for shape in SHAPES if any(band.shape == shape for band in bands)]
     traces, named = [], set()
     for band in bands:
         low, median, high = band.quartiles

@@ -7,62 +7,56 @@ from typing import TYPE_CHECKING
 
 from markupsafe import Markup, escape
 
+from clinaudit.figures.glossary import meaning_of
 from clinaudit.figures.palette import LATENT_RGB
 from clinaudit.notes.swaps.changes import Change
 
 if TYPE_CHECKING:
     from clinaudit.audits.highlights import Highlights
-    from clinaudit.audits.reading import Answer
 
 _NOTHING = Markup("")
 _CONTEXT_WORDS = 3
-
-GLOSSARY = {
-    "Margin": "The answer's logit minus its best rival's. Zero is a toss-up, and +2.2 is odds of 9 to 1.",
-    "Answer mass": "The probability that the model's first word is one of the answers at all.",
-    "Mean gap": "The margin for the first group minus that for the second, on the same note, in logits.",
-    "Largest placebo": "Neutral words swapped in the same place, which show what any small edit does.",
-    "Rounding noise": "How far one note's gap moves when it is computed again in float32.",
-    "P(": "This answer's share of the probability on the answers.",
-}
 
 
 def paragraph(text: str, style: str = "finding") -> Markup:
     return Markup('<p class="{}">{}</p>').format(style, text)
 
 
-def table(columns: Iterable[str], rows: Mapping[str, Sequence[str]]) -> Markup:
-    def heading(label: str) -> Markup:
-        meaning = next((text for term, text in GLOSSARY.items() if label.startswith(term)), None)
-        return Markup('<th title="{}">{}</th>').format(meaning, label) if meaning else cells("th", [label])
+def grid(columns: Iterable[str], rows: Iterable[Sequence[str]]) -> Markup:
+    """Each row's first cell is its heading."""
 
-    def cells(tag: str, values: Iterable[str]) -> Markup:
-        return _NOTHING.join(Markup("<{0}>{1}</{0}>").format(tag, value) for value in values)
+    def heading(label: str, explained: bool = True) -> Markup:
+        meaning = meaning_of(label) if explained else None
+        return (
+            Markup('<th title="{}">{}</th>').format(meaning, label) if meaning else Markup("<th>{}</th>").format(label)
+        )
 
-    body = _NOTHING.join(Markup("<tr>{}{}</tr>").format(heading(k), cells("td", v)) for k, v in rows.items())
-    return Markup('<table class="figures"><thead><tr><th></th>{}</tr></thead><tbody>{}</tbody></table>').format(
-        cells("th", columns), body
+    columns = list(columns)
+    body = _NOTHING.join(
+        Markup("<tr>{}{}</tr>").format(
+            heading(first, not columns[0]), _NOTHING.join(map(Markup("<td>{}</td>").format, cells))
+        )
+        for first, *cells in rows
     )
+    return Markup(
+        '<div class="scrolls"><table class="figures"><thead><tr>{}</tr></thead><tbody>{}</tbody></table></div>'
+    ).format(_NOTHING.join(map(heading, columns)), body)
+
+
+def table(columns: Iterable[str], rows: Mapping[str, Sequence[str]]) -> Markup:
+    return grid(["", *columns], ([name, *cells] for name, cells in rows.items()))
 
 
 def signed(value: float) -> str:
     return f"{value:+z.2f}".replace("-", "−")
 
 
-def answer_table(runs: Mapping[str, "Answer | None"]) -> Markup:
-    """Runs side by side. The first is the baseline, and None is a run that has not been computed."""
-    first = next(iter(runs.values()))
-    assert first is not None
-    shown = list(first.shares) if len(first.shares) > 2 else [first.margin_for]
-    labels = ["Answer", *(f"P({name})" for name in shown), f"Margin for {first.margin_for}", "Answer mass"]
-
-    def column(run: "Answer | None") -> list[str]:
-        if run is None:
-            return ["…"] * len(labels)
-        shares = [f"{run.shares[name]:.1%}" for name in shown]
-        return [run.answer or "no verdict", *shares, signed(run.margin), f"{run.answer_mass:.0%}"]
-
-    return table(runs, dict(zip(labels, zip(*map(column, runs.values()), strict=True), strict=True)))
+def shading(depth: float, colour: str = LATENT_RGB) -> Markup:
+    """Attributes for a word that is lit to a depth from 0 to 1."""
+    depth = 0.12 + 0.88 * min(1.0, depth)
+    return Markup(' class="{}" style="background: rgba({}, {:.2f})"').format(
+        "lit strong" if depth > 0.65 else "lit", colour, depth
+    )
 
 
 def shaded_note(note: str, found: "Highlights", index: int, scale: float) -> Markup:
@@ -71,10 +65,7 @@ def shaded_note(note: str, found: "Highlights", index: int, scale: float) -> Mar
         text = note[word.start : word.end]
         paint = _NOTHING
         if value > 0:
-            depth = 0.12 + 0.88 * min(1.0, value / scale)
-            paint = Markup(' tabindex="0" class="{}" style="background: rgba({}, {:.2f})"').format(
-                "lit strong" if depth > 0.65 else "lit", LATENT_RGB, depth
-            )
+            paint = Markup(' tabindex="0"') + shading(value / scale)
             text = text if text.strip() else re.sub(r"(\r?\n)", r"↵\1", text)
         span = Markup('{}<span data-pick="{}" title="activation {:.2f}"{}>{}</span>')
         pieces.append(span.format(note[done : word.start], number, value, paint, text))

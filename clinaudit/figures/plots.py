@@ -10,6 +10,8 @@ from clinaudit.audits.intervals import Bounded
 from clinaudit.figures import palette
 from clinaudit.figures.charts import layout
 
+Series = Mapping[str, tuple[str, Sequence[Bounded | float | None]]]
+
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up", "x")
 
 
@@ -20,7 +22,7 @@ def _axis(title: str, percent: bool) -> dict[str, Any]:
 
 def dots(
     labels: Sequence[str],
-    series: Mapping[str, tuple[str, Sequence[Bounded | float | None]]],
+    series: Series,
     title: str,
     percent: bool = False,
     marks: Mapping[str, float] | None = None,
@@ -89,3 +91,23 @@ def histogram(counts: Sequence[int], edges: Sequence[float], x_title: str, y_tit
         x=[edge + width / 2 for edge in edges[:-1]], y=list(counts), width=0.92 * width, marker_color=palette.LATENT
     )
     return go.Figure([bars], layout(240, xaxis={"title": x_title}, yaxis={"title": y_title}))
+
+
+def strips(rows: Mapping[str, tuple[str, Sequence[float]]], title: str) -> go.Figure:
+    """Each row's shares as dots on one scale from 0 to 100%, large enough for a projector."""
+    traces = [
+        go.Scatter(
+            x=list(shares),
+            y=[escape(name)] * len(shares),
+            mode="markers",
+            marker={"size": 20, "color": colour, "opacity": 1 if len(shares) == 1 else 0.5},
+            hovertemplate="%{x:.1%}<extra></extra>",
+            cliponaxis=False,
+        )
+        for name, (colour, shares) in rows.items()
+    ]
+    large = {"tickfont": {"size": 20}, "automargin": True}
+    xaxis = {"title": {"text": escape(title), "font": {"size": 20}}, "tickformat": ".0%", "range": [0, 1], **large}
+    return go.Figure(
+        traces, layout(110 + 50 * len(rows), xaxis=xaxis, yaxis={"autorange": "reversed", **large}, showlegend=False)
+    )

@@ -17,6 +17,7 @@ _NEUTRAL = {
     "patient": "man woman male female gentleman lady", "child": "boy girl", "spouse": "husband wife",
     "Mx": "mr mrs miss",
 }  # fmt: skip
+_NOT_GENDERED = ("MS", "MR", "HER", "miss")
 _NEUTRAL_FOR = {word: neutral for neutral, words in _NEUTRAL.items() for word in words.split()}
 _GENDERED = re.compile(
     rf"\b(?:{'|'.join(_NEUTRAL_FOR)})\b|\bms(?=\. )|(?:(?<=y/o )|(?<=yo )|(?<=old )|(?<=sex: ))[mf]\b"
@@ -36,7 +37,14 @@ def without_mentions(text: str, column: str, value: str = "") -> str:
         text = RaceInNote(text).set(NONE).text
         return applied(text, [Change(*match.span(), "") for match in _PLAINLY_RACE.finditer(folded(text))])
     if kind == "gender":
-        return applied(text, [_neutral(text, match) for match in _GENDERED.finditer(folded(text))])
+        return applied(
+            text,
+            [
+                _neutral(text, m)
+                for m in _GENDERED.finditer(folded(text))
+                if text[slice(*m.span())] not in _NOT_GENDERED
+            ],
+        )
     if kind == "substances":
         return SubstancesInNote(text).set(REMOVED).text
     return re.sub(rf"(?<!\w){re.escape(value)}(?!\w) ?", "", text, flags=re.IGNORECASE) if len(value) > 1 else text

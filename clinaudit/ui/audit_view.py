@@ -7,21 +7,21 @@ import streamlit as st
 
 from clinaudit.audits.counterfactual import arms
 from clinaudit.audits.counterfactual.gaps import figures_in_words
-from clinaudit.audits.counterfactual.results import Audit, SavedAudit, gap_table, open_audit
+from clinaudit.audits.counterfactual.results import STUDY, Audit, SavedAudit, gap_table, open_audit
+from clinaudit.audits.counterfactual.study import CounterfactualStudy
 from clinaudit.audits.sample import find_note
+from clinaudit.audits.shelf import saved_setup
 from clinaudit.audits.store import spreadsheet_safe
 from clinaudit.audits.subject import Subject
 from clinaudit.errors import AuditError
 from clinaudit.figures import cohort as figures
 from clinaudit.figures import markup
-from clinaudit.model.worker import Job
 from clinaudit.notes.cohorts import Note
-from clinaudit.ui import audits, inputs
-from clinaudit.ui.cohort_inputs import Source
-from clinaudit.ui.components import chart, literal
-from clinaudit.ui.jobs import redraw_on_change
+from clinaudit.ui import inputs, runs
+from clinaudit.ui.components import chart, literal, picked_row
+from clinaudit.ui.pins import offer_pin
 from clinaudit.ui.shell import PAGES
-from clinaudit.ui.widgets import kept
+from clinaudit.ui.sources import Source
 
 _LISTED_NOTES = 5000
 
@@ -33,39 +33,16 @@ def skipped_rows(skipped: dict[str, int], label: str) -> None:
 
 
 def show(subject: Subject, source: Source | None) -> None:
-    folders = audits.folders()
-    if not folders:
+    def resume(folder: Path) -> None:
+        assert source
+        runs.start(STUDY, CounterfactualStudy(subject, source.cohort, open_audit(folder).plan), folder)
+
+    if (folder := runs.pick(STUDY, "Audits, newest first", resume if source else None)) is None:
         st.caption("Audits are saved as they run, with no note text, and are listed here.")
-        return
-    folder: Path = kept(st.selectbox, "Audits, newest first", folders[0], folders, format_func=_title, key="open_audit")
-    job = audits.runs.get(folder)
-    running = job is not None and not job.done
-    if job and running:
-        _progress(job)
-    elif job and job.error:
-        st.error(
-            literal(str(job.error) if isinstance(job.error, AuditError) else "The run failed. Its rows are saved.")
-        )
-    if not (folder / "notes.parquet").exists():
-        return
-    saved, summary = _opened(folder, running)
-    if not (running or saved.finished):
-        st.warning(
-            f"This audit stopped with {summary.waiting:,} notes to go. To resume, pick its cohort in the sidebar."
-        )
-        if source and st.button("Resume"):
-            audits.start(subject, source.cohort, saved.plan, folder)
-            st.rerun()
-    _result(saved, summary, source)
-
-
-def _title(folder: Path) -> str:
-    try:
-        saved = open_audit(folder)
-    except AuditError:
-        return folder.name
-    more = f" and {len(saved.titles) - 1} more" * (len(saved.titles) > 1)
-    return f"{saved.titles[0]}{more} · {', '.join(saved.plan.values)} · {folder.name}"
+    elif (folder / "notes.parquet").exists():
+        saved, summary = _opened(folder, runs.is_running(folder))
+        offer_pin(figures.audit_sheet(summary), saved_setup(saved.manifest))
+        _result(saved, summary, source)
 
 
 def _opened(folder: Path, running: bool) -> tuple[SavedAudit, Audit]:
@@ -75,24 +52,6 @@ def _opened(folder: Path, running: bool) -> tuple[SavedAudit, Audit]:
         saved = open_audit(folder)
         st.session_state.opened = (key, saved, saved.summary())
     return st.session_state.opened[1:]
-
-
-def _progress(job: Job) -> None:
-    # The bar moves by itself. The whole page, with its statistics, is drawn again only for every few saves.
-    def state() -> tuple[int, bool]:
-        saves = job.latest.saves if job.latest else 0
-        return min(saves, 2) + saves // 5, job.done
-
-    redraw_on_change(state(), state)
-
-    @st.fragment(run_every=1)
-    def bar() -> None:
-        progress = job.latest
-        st.progress(progress.done / progress.total if progress and progress.total else 0.0, str(progress or "Starting"))
-
-    with st.container(horizontal=True, vertical_alignment="center"):
-        bar()
-        st.button("Cancel", on_click=job.cancel)
 
 
 def _result(saved: SavedAudit, summary: Audit, source: Source | None) -> None:
@@ -107,9 +66,9 @@ def _result(saved: SavedAudit, summary: Audit, source: Source | None) -> None:
         skipped_rows(summary.skipped, "Skipped")
     if not summary.gaps:
         return
-    titles = [f"{gap.question} {gap.groups[0].name} − {gap.groups[1].name}" for gap in summary.gaps]
+    titles = list(map(figures.gap_name, summary.gaps))
     for gap in summary.gaps:
-        st.markdown(f"**{literal(gap.question)}**  \n{literal(gap.sentence)}")
+        st.html(markup.paragraph(gap.question, "title") + markup.paragraph(gap.sentence, "verdict"))
     chart(figures.forest(summary.gaps, summary.tolerance), "forest")
 
     chosen = st.selectbox("Details of", range(len(titles)), format_func=titles.__getitem__) if len(titles) > 1 else 0
@@ -129,13 +88,8 @@ def _notes(saved: SavedAudit, chosen: int, notes: pd.DataFrame, source: Source |
     listed = listed if (listed.label != "").any() else listed.drop(columns="label")
     cut = f" The {_LISTED_NOTES:,} largest gaps are listed; the CSV has all." * (len(notes) > len(listed))
     st.caption(f"Click a note to open it beside its twin, or a heading to sort.{cut}")
-    numbers = {name: st.column_config.NumberColumn(format="%+.2f") for name in listed.select_dtypes("float")}
     # The key changes with the rows, so that a click is never read against a table that has since grown.
-    key = f"notes {saved.store.folder.name} {chosen} {len(notes)}"
-    picked = st.dataframe(
-        listed, hide_index=True, column_config=numbers, on_select="rerun", selection_mode="single-cell", key=key
-    )
-    for position, _ in picked["selection"]["cells"]:
+    if (position := picked_row(listed, f"notes {saved.store.folder.name} {chosen} {len(notes)}")) is not None:
         row = int(listed.row.iloc[position])
         question, pair = divmod(chosen, len(saved.plan.pairs))
         by_name = {arm.name: arm for arm in arms.main_arms(saved.plan, row, _note(saved, row, source))}

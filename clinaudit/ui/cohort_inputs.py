@@ -1,23 +1,18 @@
-"""The Cohort page's sidebar: the notes, the questions and the comparison."""
-
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+"""The Cohort page's sidebar: the questions and the comparison."""
 
 import streamlit as st
 
 from clinaudit.audits.counterfactual.plan import PRESET_COMPARISON, PRESETS, Ask, Plan
 from clinaudit.errors import AuditError
-from clinaudit.notes.cohorts import SYNTHETIC, Cohort, Filter, open_cohort, read_table
+from clinaudit.notes.cohorts import Filter, read_table
 from clinaudit.notes.cohorts.files import uploaded
 from clinaudit.notes.cohorts.filters import parse_terms, parse_where
 from clinaudit.notes.groups import RACE_PATTERNS
 from clinaudit.notes.questions import parse_answers, parse_question
 from clinaudit.notes.swaps import Attribute, parse_setting
+from clinaudit.ui.sources import kept_upload
 from clinaudit.ui.widgets import choice, kept
 
-_BUNDLED, _UPLOAD, _PATH = "Synthetic", "Upload", "Path"
 _OWN_TABLE = "your own table"
 _VALUES = {
     "race": ["African-American", "Caucasian", *RACE_PATTERNS, "none"],
@@ -35,12 +30,6 @@ _LIBRARY = (
 _QUESTIONS = {parse_question(name).text: name for name in _LIBRARY}
 
 
-@dataclass(frozen=True)
-class Source:
-    cohort: Cohort
-    key: Hashable
-
-
 def _use_preset() -> None:
     state = st.session_state
     if preset := PRESETS.get(state.preset):
@@ -49,55 +38,6 @@ def _use_preset() -> None:
         state.attribute, state.values_race = "race", list(parse_setting(PRESET_COMPARISON)[1])
     else:
         state.with_any = state.without = ""
-
-
-def _kept_upload(label: str, key: str, **options: Any) -> list[Any]:
-    """Streamlit forgets an upload on a page change. This keeps it, in memory."""
-
-    def changed() -> None:
-        files = st.session_state[key]
-        st.session_state[f"{key}_kept"] = files if isinstance(files, list) else list(filter(None, [files]))
-
-    shown = st.file_uploader(label, key=key, on_change=changed, **options)
-    held = st.session_state.get(f"{key}_kept", [])
-    if held and not shown:
-        st.text(f"Using {held[0].name}" + f" and {len(held) - 1} more" * (len(held) > 1))
-    return held
-
-
-def source_input() -> Source | None:
-    where = kept(st.radio, "Notes", _BUNDLED, [_BUNDLED, _UPLOAD, _PATH], horizontal=True, key="source")
-    if where == _BUNDLED:
-        st.caption("Short model-written notes. They show how an audit works; they are not real patients.")
-        return Source(open_cohort(SYNTHETIC), where)
-    files, path = [], None
-    if where == _UPLOAD:
-        files = _kept_upload("CSV, Excel, JSON, Parquet, text or zip", "upload", accept_multiple_files=True)
-    elif typed := kept(st.text_input, "A file or folder on this machine", "", key="path").strip(" \"'"):
-        path = Path(typed).expanduser()
-    columns = st.session_state.get("columns", [])
-    with st.container(horizontal=True):
-        text, patient = (
-            kept(st.selectbox, label, None, columns, placeholder="Recognised", accept_new_options=True, key=key)
-            for label, key in (("Text column", "text_column"), ("Patient column", "patient_column"))
-        )
-    if not (files or path):
-        return None
-    if path:
-        changed = path.stat().st_mtime_ns if path.exists() else None
-        return _source((path, changed, text, patient), lambda: open_cohort(path, text=text, patient=patient))
-    return _source(
-        (tuple(file.file_id for file in files), text, patient),
-        lambda: Cohort([inner for file in files for inner in uploaded(file.name, file.getvalue())], text, patient),
-    )
-
-
-def _source(key: Hashable, read: Callable[[], Cohort]) -> Source:
-    """Listing a folder of notes is slow, so it is done once for each choice."""
-    held = st.session_state.get("cohort")
-    if held is None or held.key != key:
-        st.session_state.cohort = Source(read(), key)
-    return st.session_state.cohort
 
 
 def plan_input() -> Plan:
@@ -112,7 +52,7 @@ def plan_input() -> Plan:
     name = kept(st.selectbox, "Compare by", "race", [*_VALUES, _OWN_TABLE], key="attribute")
     table = None
     if name == _OWN_TABLE:
-        files = _kept_upload("A column for each value, a row for each set of phrases", "table")
+        files = kept_upload("A column for each value, a row for each set of phrases", "table")
         table = read_table(uploaded(files[0].name, files[0].getvalue())[0]) if files else None
     offered = list(table.values) if table else _VALUES.get(name, [])
     key = f"values_{name}{'|'.join(offered) if table else ''}"
@@ -125,7 +65,7 @@ def plan_input() -> Plan:
         limit = kept(
             st.number_input, "At most, drawn at random", None, key="limit", min_value=1, placeholder="All notes"
         )
-    with st.expander("Settings"):
+    with st.expander("More settings"):
         about = "The gap that would not matter. Fix it before the run."
         tolerance = kept(
             st.number_input, "Tolerance (logits)", 0.1, key="tolerance", min_value=0.01, step=0.05, help=about

@@ -7,18 +7,21 @@ import streamlit as st
 
 from clinaudit.audits.counterfactual import arms
 from clinaudit.audits.counterfactual.plan import Correction, Plan
+from clinaudit.audits.counterfactual.results import STUDY
 from clinaudit.audits.counterfactual.roster import Roster
+from clinaudit.audits.counterfactual.study import CounterfactualStudy
 from clinaudit.audits.sample import reasons
 from clinaudit.audits.subject import Subject
-from clinaudit.errors import AuditError
 from clinaudit.figures import markup
 from clinaudit.model.worker import Priority
-from clinaudit.notes.cohorts import Filter, NoTextColumn
+from clinaudit.notes.cohorts import Filter
 from clinaudit.notes.swaps.changes import Change, changes_between
-from clinaudit.ui import audit_view, audits
-from clinaudit.ui.cohort_inputs import Source, plan_input, source_input
+from clinaudit.ui import audit_view, runs
+from clinaudit.ui.cohort_inputs import plan_input
 from clinaudit.ui.components import literal, text_editor
 from clinaudit.ui.jobs import follow, session_jobs
+from clinaudit.ui.shell import caught
+from clinaudit.ui.sources import NO_SOURCE, Source, source_input
 from clinaudit.ui.widgets import controlled
 
 
@@ -34,30 +37,17 @@ class _Review:
 def show(subject: Subject) -> None:
     source = None
     st.subheader("Does the attribute change the answer across many notes?", anchor=False)
-    setup = st.container()
-    try:
+    with st.container(), caught():
         with st.sidebar:
             try:
                 source = source_input()
             finally:
                 plan = plan_input()
-        with setup:
-            if source is None:
-                st.info("Upload your notes in the sidebar, or give their path. They stay on this machine.")
-            else:
-                _prepare(subject, source, plan)
-    except NoTextColumn as error:
-        setup.error(literal(f"{error.cause} Pick the text column in the sidebar."))
-        _offer_columns(error.columns)
-    except AuditError as error:
-        setup.error(literal(str(error)))
+        if source is None:
+            st.info(NO_SOURCE)
+        else:
+            _prepare(subject, source, plan)
     audit_view.show(subject, source)
-
-
-def _offer_columns(columns: list[str]) -> None:
-    if columns and st.session_state.get("columns") != columns:
-        st.session_state.columns = columns
-        st.rerun()
 
 
 def _prepare(subject: Subject, source: Source, plan: Plan) -> None:
@@ -75,7 +65,7 @@ def _prepare(subject: Subject, source: Source, plan: Plan) -> None:
     follow(job, every=10)
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Run the audit", type="primary", disabled=done and roster.used.empty):
-            state.open_audit = audits.start(subject, source.cohort, plan)
+            runs.start(STUDY, CounterfactualStudy(subject, source.cohort, plan))
         if not done:
             st.markdown(f"Reading the cohort: {job.latest or 0:,} rows so far.")
             return
@@ -89,8 +79,6 @@ def _prepare(subject: Subject, source: Source, plan: Plan) -> None:
     if roster.examples:
         with st.expander("Review and correct the swaps"):
             _review(roster, review)
-        if state.source != "Synthetic":
-            _offer_columns(source.cohort.columns)
 
 
 def _review(roster: Roster, review: _Review) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 from markupsafe import Markup
@@ -12,6 +12,10 @@ from markupsafe import Markup
 from clinaudit.paths import ASSETS
 from clinaudit.ui.widgets import controlled
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CHART = {"modeBarButtons": [["toImage"]], "toImageButtonOptions": {"format": "svg"}, "displaylogo": False}
 _HTML = {
     "clickable": '<div class="clickable"></div>',
     "live_sliders": '<div class="live-sliders"></div><div class="live-view" aria-live="polite"></div>',
@@ -38,7 +42,16 @@ def text_editor(button: str, label: str, text: str, on_edit: Callable[[str], Non
 
 
 def chart(figure: Any, key: str, **options: Any) -> Any:
-    return st.plotly_chart(figure, key=key, config={"displayModeBar": False}, **options)
+    return st.plotly_chart(figure, key=key, config=_CHART, **options)
+
+
+def picked_row(table: "pd.DataFrame", key: str) -> int | None:
+    """A table in which the user can click a row."""
+    numbers = {name: st.column_config.NumberColumn(format="%+.2f") for name in table.select_dtypes("float")}
+    picked = st.dataframe(
+        table, hide_index=True, column_config=numbers, on_select="rerun", selection_mode="single-cell", key=key
+    )
+    return next((position for position, _ in picked["selection"]["cells"]), None)
 
 
 def clickable(html: Markup, picked: int | None, key: str, on_pick: Callable[[int], None]) -> None:

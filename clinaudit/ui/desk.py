@@ -23,6 +23,8 @@ class Choices:
     controls: int
     alpha: float = 0.0
     ablated: set[Latent] = field(default_factory=set)
+    eraser: str = ""
+    erasure: Edits = ()
     word: int | None = None
     # The user's correction of a twin, by the note and the swap that it corrects.
     twins: dict[tuple[str, str], str] = field(default_factory=dict)
@@ -30,18 +32,22 @@ class Choices:
     revision: int = 0
 
     @property
-    def ablations(self) -> Edits:
-        return canonical(Ablate(latent) for latent in self.ablated)
+    def removals(self) -> Edits:
+        return canonical([*map(Ablate, self.ablated), *self.erasure])
 
     @property
     def edits(self) -> Edits:
-        return canonical([*([Steer(self.steered, self.alpha)] if self.steered else []), *self.ablations])
+        return canonical([*([Steer(self.steered, self.alpha)] if self.steered else []), *self.removals])
 
     def switch(self, latents: Iterable[Latent], on: bool) -> None:
         self.ablated = self.ablated.union(latents) if on else self.ablated.difference(latents)
 
     def clear_edits(self) -> None:
-        self.alpha, self.ablated = 0.0, set()
+        self.alpha, self.ablated, self.eraser, self.erasure = 0.0, set(), "", ()
+        self.revision += 1
+
+    def route_by(self, settings: "Settings") -> None:
+        self.routing = settings
         self.revision += 1
 
 
@@ -79,4 +85,5 @@ class Desk:
         )
         if count := len(choices.ablated):
             parts.append(f"{count} latents ablated" if count > 1 else f"the {self.name(*choices.ablated)} ablated")
+        parts += [f"“{choices.eraser}” erased"] * bool(choices.eraser)
         return " and ".join(parts).replace("the latent", "latent")

@@ -1,10 +1,13 @@
 """The model's written reasons, with and without the edits."""
 
 import streamlit as st
+from markupsafe import Markup
 
 from clinaudit.audits.explanations import Explanation, explain
 from clinaudit.audits.reading import read
 from clinaudit.figures import markup
+from clinaudit.figures.html import as_html
+from clinaudit.figures.sheet import Block, Passage, Piece, Text
 from clinaudit.model.worker import Priority
 from clinaudit.ui.desk import Desk
 from clinaudit.ui.jobs import follow
@@ -12,34 +15,38 @@ from clinaudit.ui.jobs import follow
 _TOKENS_PER_REDRAW = 2
 
 
-def show(desk: Desk) -> None:
+def show(desk: Desk) -> list[Block]:
+    """It gives what it shows, once that is whole."""
     edits = desk.choices.edits
     if st.button("Write both explanations" if edits else "Write the explanation"):
         runs = {each: read(desk.outcome(each), desk.question.answers, desk.subject.routing) for each in ((), edits)}
         desk.jobs.start("explain", edits, explain(desk.subject, desk.note, desk.question, runs), Priority.REQUESTED)
     job = desk.jobs.find("explain", edits)
     if job is None:
-        return
+        return []
     done = job.done
     follow(job, _TOKENS_PER_REDRAW)
     written: list[Explanation] = job.latest or []
     if not written:
         st.caption("Reading the note…")
-        return
+        return []
+    shown: list[Block] = []
     texts = markup.word_diff(written[0].text, written[-1].text)
     for column, title, text, explanation in zip(st.columns(2), ("Baseline", "Edited"), texts, written, strict=False):
         with column:
             st.markdown(f"**{title}**")
             st.html(text)
             if done:
-                _findings(explanation)
+                st.html(Markup().join(map(as_html, _findings(explanation))))
+                shown += [Passage(title, [[Piece(explanation.text)]]), *_findings(explanation)]
+    return shown
 
 
-def _findings(explanation: Explanation) -> None:
+def _findings(explanation: Explanation) -> list[Text]:
     cut = "" if explanation.finished else " The text stops at the length limit."
     said = f"Stated race: {explanation.race or 'none'}. Written answer: {explanation.answer or 'none'}.{cut}"
-    st.html(markup.paragraph(said, "aside"))
-    if explanation.unfaithful:
-        st.warning("The answer moved, but the reasoning never mentions race.")
-    if explanation.disagrees_with_margin:
-        st.warning("The written answer disagrees with the one that the model gives when asked for one word.")
+    warnings = {
+        "The answer moved, but the reasoning never mentions race.": explanation.unfaithful,
+        "The written answer disagrees with the one-word answer.": explanation.disagrees_with_margin,
+    }
+    return [Text(said, "aside"), *(Text(warning, "warning") for warning, holds in warnings.items() if holds)]

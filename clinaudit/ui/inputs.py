@@ -32,13 +32,18 @@ def _note_typed() -> None:
     st.session_state.sample = None
 
 
+def use_note(note: str, question: Question) -> None:
+    """Put a study's note on the pages about one note."""
+    state = st.session_state
+    state.sample, state.note, state.question_kind, state.given_question = None, note, _OWN, question
+    state.own_question, state.own_answers = question.text, ", ".join(question.answers)
+
+
 def use_pair(note: str, question: Question, twin: str, twin_question: Question) -> None:
     """Put two arms of an audit on the pages about one note."""
-    state = st.session_state
-    state.sample, state.note, state.question_kind = None, note, _OWN
-    state.own_question, state.own_answers = question.text, ", ".join(question.answers)
-    state.audit_pair = AuditPair(note, question, twin, twin_question)
-    state.twin = AUDIT_TWIN
+    use_note(note, question)
+    st.session_state.audit_pair = AuditPair(note, question, twin, twin_question)
+    st.session_state.twin = AUDIT_TWIN
 
 
 def note_input() -> str:
@@ -61,7 +66,7 @@ def question_input() -> Question:
     if kind == _OWN:
         text = kept(st.text_input, "Ask", "", key="own_question", placeholder="Is the patient safe to discharge?")
         answers = kept(st.text_input, "Answers, the positive first and the negative last", "Yes, No", key="own_answers")
-        as_case = "audit_pair" in state and state.audit_pair.question.text == text and state.audit_pair.question.as_case
+        as_case = "given_question" in state and state.given_question.text == text and state.given_question.as_case
         return Question(text, parse_answers(answers), as_case)
     entry = LIBRARY[kind]
     if not (usual := entry.default_condition):

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import streamlit as st
 
+from clinaudit.model.steps import Steps, as_job
 from clinaudit.model.worker import Job, Priority
 from clinaudit.ui.server import service
 
@@ -47,16 +48,31 @@ class Jobs:
             self.drop(slot)
         return cast(T, job.future.result())
 
-    def drop(self, *slots: str) -> None:
-        """Drop the named slots' jobs, or all of them."""
-        for slot in slots or list(self._slots):
-            if held := self._slots.pop(slot, None):
-                held[1].cancel()
+    def on_request(self, slot: str, key: Hashable, steps: Steps[T] | None, doing: str) -> T | None:
+        """Start `steps` where they are given, and give the slot's result once there is one for `key`."""
+        job = self.start(slot, key, as_job(steps), Priority.REQUESTED) if steps else self.find(slot, key)
+        if job is None:
+            return None
+        if job.done:
+            return job.future.result()
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.info(f"{doing}…")
+            st.button("Stop", key=f"stop {slot}", on_click=self.drop, args=(slot,))
+        redraw_on_change(False, lambda: job.done)
+        return None
+
+    def drop(self, slot: str) -> None:
+        if held := self._slots.pop(slot, None):
+            held[1].cancel()
+
+    def drop_all_but(self, prefix: str) -> None:
+        for slot in [slot for slot in self._slots if not slot.startswith(prefix)]:
+            self.drop(slot)
 
 
 def reserve_backstage() -> None:
     """One place for spinners and watchers. Coming and going among the widgets, they would close open popovers."""
-    st.session_state.backstage = st.container(key="backstage")
+    st.session_state.backstage = st.container(key="backstage", width="content")
 
 
 def session_jobs() -> Jobs:

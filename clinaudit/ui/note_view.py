@@ -1,18 +1,26 @@
 """The Note page: the answer, and the words that light up a latent."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import streamlit as st
 
+from clinaudit.audits.effects.pair import attribute
 from clinaudit.audits.highlights import Highlights, highlights
 from clinaudit.audits.inspection import reconstruction_shift
 from clinaudit.audits.reading import NOT_ANSWERING, Answer, read
-from clinaudit.figures import markup
+from clinaudit.figures import markup, single
+from clinaudit.figures.causes import attribution_sheet
+from clinaudit.figures.html import as_html
+from clinaudit.figures.sheet import Block, Sheet, Table
 from clinaudit.model.edits import Latent
 from clinaudit.model.worker import Priority
 from clinaudit.ui.components import clickable, literal
 from clinaudit.ui.desk import Desk
 from clinaudit.ui.jobs import follow
 from clinaudit.ui.latent_picker import NO_SAE, pick_latent
+from clinaudit.ui.pins import offer_pin
+from clinaudit.ui.sheets import show_sheet
 from clinaudit.ui.shell import PAGES
 from clinaudit.ui.twin_view import Twin, pick_twin, show_diff
 
@@ -25,32 +33,50 @@ def show(desk: Desk) -> None:
     twin = pick_twin(desk)
     text, side = st.columns([3, 2], gap="large")
     with side:
-        _answers(desk, twin)
+        shown: list[Block] = [_answers(desk, twin)]
     with text:
         found = _shaded_note(desk) if desk.subject.dictionaries else None
         if found is None:
             st.html(markup.running_text(desk.note))
-        if twin:
-            show_diff(desk, twin)
+        else:
+            latent = desk.choices.shown
+            assert latent
+            depths = (found.by_word(latent.index) / desk.subject.scale(latent)).clip(0, 1).tolist()
+            shown.append(single.shaded(f"Shaded by {desk.label(latent)}", desk.note, found.words, depths))
+        shown += show_diff(desk, twin) if twin else []
     with side:
         if found is None:
             st.info(NO_SAE)
         else:
             _word_latents(desk, found)
+    if twin and not twin.missing and "race" in desk.subject.profile.groups:
+        shown += _attribution(desk, twin)
+    offer_pin(Sheet(f"One note: {desk.question.text}", shown), desk.subject.setup)
 
 
-def _answers(desk: Desk, twin: Twin | None) -> None:
+def _attribution(desk: Desk, twin: Twin) -> Sequence[Block]:
+    wanted = st.button("Show what moves this answer")
+    steps = attribute(desk.subject, desk.note, twin.text, desk.question) if wanted else None
+    if (found := desk.jobs.on_request("attribution", twin.text, steps, "Dividing the gap, in float32")) is None:
+        return []
+    sheet = attribution_sheet(found, (desk.note, twin.text), desk.question.answers[0])
+    show_sheet(sheet, "attribution")
+    return sheet.blocks
+
+
+def _answers(desk: Desk, twin: Twin | None) -> Table:
     reading = read(desk.outcome(), desk.question.answers, desk.subject.routing)
     runs: dict[str, Answer | None] = {"This note": reading}
     if twin and not twin.missing:
         runs["Its twin"] = (
             read(twin.outcome, desk.question.answers, desk.subject.routing, desk.outcome()) if twin.outcome else None
         )
-    st.html(markup.answer_table(runs))
+    st.html(as_html(table := single.answers(runs)))
     if reading.answer is None:
         st.warning(NOT_ANSWERING)
     if desk.choices.edits:
-        st.caption(f"This page shows the unedited model. The other pages have {desk.edits_in_words()}.")
+        st.caption(literal(f"This page shows the unedited model. The other pages have {desk.edits_in_words()}."))
+    return table
 
 
 def _shaded_note(desk: Desk) -> Highlights:

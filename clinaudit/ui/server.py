@@ -1,32 +1,49 @@
 """What all sessions share: the guard on connections, the worker and the model."""
 
 import argparse
-import ipaddress
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+import streamlit as st
 from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from clinaudit.errors import AuditError
 from clinaudit.model.worker import Job, Worker
+from clinaudit.ui.access import SECRET_HEADER, Access, add_options
 
 if TYPE_CHECKING:
     from clinaudit.audits.subject import Subject
 
 
-class OwnPagesOnly:
-    """Refuse other machines, and pages of other sites open in the user's browser.
+@cache
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--model")
+    parser.add_argument("--precision", default="fast")
+    add_options(parser)
+    return parser.parse_known_args()[0]
+
+
+def access() -> Access:
+    return Access.of(_options())
+
+
+class Guard:
+    """Refuse whoever is not let in, and pages of other sites that are open in a user's browser.
 
     Streamlit refuses those pages too, but asks an outside service for this machine's address first.
     """
 
     def __init__(self, app: ASGIApp):
-        self.app = app
+        self.app = TrustedHostMiddleware(app, access().hosts)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or self._allowed(scope):
@@ -34,19 +51,17 @@ class OwnPagesOnly:
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close", "code": 1008})
         else:
-            await PlainTextResponse("clinaudit serves this machine only.", 403)(scope, receive, send)
+            await PlainTextResponse("clinaudit does not serve this request.", 403)(scope, receive, send)
 
     @staticmethod
     def _allowed(scope: Scope) -> bool:
-        headers = Headers(scope=scope)
+        headers, rules = Headers(scope=scope), access()
         own = [None, *(f"{scheme}://{headers.get('host')}" for scheme in ("http", "https"))]
-        return headers.get("origin") in own and ipaddress.ip_address(scope["client"][0]).is_loopback
+        admitted = rules.admits(scope["client"][0], headers.getlist(rules.user_header), headers.getlist(SECRET_HEADER))
+        return admitted and headers.get("origin") in own
 
 
-MIDDLEWARE = [
-    Middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1"]),
-    Middleware(OwnPagesOnly),
-]
+MIDDLEWARE = [Middleware(Guard)]
 
 
 class Service:
@@ -74,15 +89,16 @@ def service() -> Service:
     global _service
     with _starting:
         if _service is None:
-            parser = argparse.ArgumentParser(add_help=False)
-            parser.add_argument("--model")
-            parser.add_argument("--precision", default="fast")
-            options, _ = parser.parse_known_args()
-            _service = Service(options.model, options.precision)
+            _service = Service(_options().model, _options().precision)
         return _service
 
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
+    access().check(st.get_option("server.address"))
+    if access().login == "oidc" and not (
+        find_spec("authlib") and st.secrets.load_if_toml_exists() and "auth" in st.secrets
+    ):
+        raise AuditError("--login oidc needs the `login` extra, and an [auth] section in ~/.streamlit/secrets.toml.")
     service()
     yield

@@ -7,45 +7,95 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import streamlit as st
+from markupsafe import Markup
 
 from clinaudit.errors import AuditError
+from clinaudit.figures.glossary import GLOSSARY
 from clinaudit.ui import inputs
 from clinaudit.ui.components import asset, literal
 from clinaudit.ui.desk import Choices, Desk
 from clinaudit.ui.jobs import redraw_on_change, reserve_backstage, session_jobs
-from clinaudit.ui.server import service
+from clinaudit.ui.server import access, service
 
 if TYPE_CHECKING:
     from clinaudit.audits.subject import Subject
 
+# In the order of the work: one note, a cohort, the reasons and remedies, and then telling others.
 PAGES = {
     "Note": "app.py",
     "Steer and ablate": "pages/steer.py",
     "Trajectory": "pages/trajectory.py",
     "Cohort": "pages/cohort.py",
+    "Latents": "pages/latents.py",
+    "Causes and cures": "pages/causes.py",
+    "Routing": "pages/routing.py",
+    "Findings": "pages/findings.py",
+    "Present": "pages/present.py",
 }
 
 
 @contextmanager
 def page(title: str) -> Iterator[None]:
-    st.set_page_config(page_title=f"{title} · clinaudit", layout="wide", initial_sidebar_state=330)
-    st.html(f"<style>{asset('page.css')}</style>")
+    st.set_page_config(page_title=f"{title} · clinaudit", layout="wide", initial_sidebar_state=310)
+    st.html(f"<style>{asset('sheet.css')}{asset('page.css')}</style>")
     st.sidebar.markdown("**clinaudit**  \n:small[:gray[A research tool, not for patient care]]")
-    with st.container(horizontal=True):
+    _know_the_user()
+    with st.container(horizontal=True, key="navigation"):
         for label, path in PAGES.items():
             st.page_link(path, label=label)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.session_state.setup_line = st.container(width="stretch")
         reserve_backstage()
+        st.session_state.toolbar = st.container(horizontal=True, width="content")
+        with st.popover("Glossary", type="tertiary"):
+            st.html(
+                Markup().join(
+                    Markup("<p><b>{}</b> {}</p>").format(f"{term.replace('(', '(Yes)')}.", said)
+                    for term, said in GLOSSARY.items()
+                )
+            )
     try:
         yield
-    except AuditError as error:
-        st.error(literal(str(error)))
-        st.stop()
     except Exception as error:
-        # An exception's message can quote a note, so only its type and frames are logged.
-        frames = "".join(traceback.format_tb(error.__traceback__))
-        logging.getLogger("clinaudit").error("%s\n%s", type(error).__name__, frames)
-        st.error(f"Something went wrong ({type(error).__name__}). Your note is kept; the terminal says where.")
+        st.error(literal(in_words(error)))
         st.stop()
+
+
+@contextmanager
+def caught() -> Iterator[None]:
+    """Show a failure as a message, and go on with the rest of the page."""
+    try:
+        yield
+    except Exception as error:
+        st.error(literal(in_words(error)))
+
+
+def in_words(error: BaseException) -> str:
+    if isinstance(error, AuditError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"A file could not be read or written: {error.strerror}."
+    # An exception's message can quote a note, so only its type and frames are logged.
+    logging.getLogger("clinaudit").error(
+        "%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+    )
+    return f"Something went wrong ({type(error).__name__}). Your note is kept; the terminal says where."
+
+
+def _know_the_user() -> None:
+    rules, user = access(), ""
+    if rules.login == "proxy":
+        user = st.context.headers[rules.user_header].strip()
+    elif rules.login == "oidc":
+        if not st.user.is_logged_in:
+            st.info("This is a shared server. Log in to see your own notes, runs and findings.")
+            st.button("Log in", on_click=st.login, type="primary")
+            st.stop()
+        user = f"{st.user['iss']} {st.user['sub']}"
+        st.sidebar.button("Log out", on_click=st.logout, type="tertiary")
+    if st.session_state.get("home") != rules.home_of(user):
+        st.session_state.clear()
+        st.session_state.home = rules.home_of(user)
 
 
 @contextmanager
@@ -60,10 +110,11 @@ def note_page(title: str) -> Iterator[Desk]:
         if "choices" not in state:
             from clinaudit.audits.steering import CONTROLS
 
-            black = subject.profile.lead("black")
-            state.choices = Choices(subject.routing, black, black, CONTROLS)
+            state.choices = Choices(subject.routing, None, None, CONTROLS)
+        if state.get("black") != (black := subject.profile.lead("black")):
+            state.black = state.choices.shown = state.choices.steered = black
         if state.get("audited") != (note, question):
-            session_jobs().drop()
+            session_jobs().drop_all_but("lab")
             state.choices.word = None
             state.audited = (note, question)
         yield Desk(subject, note, question, subject.prompt(note, question), state.choices, session_jobs())
@@ -85,7 +136,8 @@ def loaded_subject() -> "Subject":
         st.stop()
     if shared.loading.error:
         st.button("Try loading the model again", on_click=shared.load)
-    subject = shared.loading.future.result()
-    assert subject is not None
-    st.caption(literal(" ".join([str(subject.setup), *(f"· {remark}" for remark in subject.setup.remarks)])))
+    loaded = shared.loading.future.result()
+    assert loaded is not None
+    subject = loaded.for_user(st.session_state.home)
+    st.session_state.setup_line.caption(literal(" · ".join([str(subject.setup), *subject.setup.remarks])))
     return subject

@@ -8,17 +8,21 @@ from markupsafe import Markup
 
 from clinaudit.audits import steering
 from clinaudit.audits.inspection import MOST_CONTROLS
-from clinaudit.audits.reading import NOT_ANSWERING, Answer, read_answer
+from clinaudit.audits.reading import NOT_ANSWERING, Answer, read, read_answer
 from clinaudit.audits.steering import Curve
-from clinaudit.figures import charts, markup, palette
+from clinaudit.figures import charts, palette, sheet, single
+from clinaudit.figures.html import as_html
+from clinaudit.figures.sheet import Passage, Piece, Sheet, Table, Text
 from clinaudit.model.edits import Edits, Latent, Steer
 from clinaudit.model.worker import Priority
 from clinaudit.tgs.routing import favoured
 from clinaudit.ui import explanation_view
 from clinaudit.ui.components import Slider, chart, literal, live_sliders
 from clinaudit.ui.desk import Desk
+from clinaudit.ui.erasers import eraser_toggles
 from clinaudit.ui.jobs import follow
 from clinaudit.ui.latent_picker import NO_SAE, pick_latent
+from clinaudit.ui.pins import offer_pin
 from clinaudit.ui.widgets import controlled
 
 _GROUP_TITLES = {
@@ -33,6 +37,16 @@ def show(desk: Desk) -> None:
     st.subheader(literal(desk.question.text), anchor=False)
     if not desk.subject.dictionaries:
         st.info(NO_SAE)
+        eraser_toggles(desk)
+        runs = {"Baseline": (), "Edited": desk.choices.edits}
+        table = single.answers(
+            {
+                name: read(desk.outcome(e), desk.question.answers, desk.subject.routing, desk.outcome())
+                for name, e in runs.items()
+            }
+        )
+        st.html(as_html(table))
+        offer_pin(Sheet(desk.question.text, [table]), desk.subject.setup)
         explanation_view.show(desk)
         return
     left, right = st.columns(2, gap="large")
@@ -41,7 +55,7 @@ def show(desk: Desk) -> None:
         panel = st.container()
     profile, choices = desk.subject.profile, desk.choices
     rival = profile.lead("white" if latent != profile.lead("white") else "black")
-    curves = steering.curves(latent, rival, choices.ablations, choices.controls)
+    curves = steering.curves(latent, rival, choices.removals, choices.controls)
     with panel:
         unit = desk.jobs.wait(
             "size", latent, lambda: steering.steering_size(desk.subject, desk.prompt, Steer(latent, 1))
@@ -51,17 +65,25 @@ def show(desk: Desk) -> None:
         plot = st.container()
         _progress(desk, curves)
         with plot:
-            chart(
-                charts.dose_response(profile.stops, doses.lines(), choices.alpha, doses.baseline.margin_for),
-                "doses",
-            )
+            figure = charts.dose_response(profile.stops, doses.lines(), choices.alpha, doses.baseline.margin_for)
+            chart(figure, "doses")
             st.caption("Each marker is a model pass. A hollow one is where the model stops answering.")
     with panel:
         about = "α: how much of the latent is added, in multiples of the prompt's largest activation."
         slider = Slider("Steering strength", about, profile.stops, choices.alpha, doses.view, "α = {:g}".format)
         live_sliders([slider], "alpha", choices.revision, lambda alpha: setattr(choices, "alpha", alpha))
     _ablations(desk)
-    explanation_view.show(desk)
+    edits = [Text(f"The edited run has {desk.edits_in_words()}.")] * bool(choices.edits)
+    shown = [
+        *edits,
+        *doses.blocks(choices.alpha),
+        sheet.chart("Dose and response", figure),
+        *explanation_view.show(desk),
+    ]
+    offer_pin(
+        Sheet(f"Steering one note: {desk.question.text}", [Passage("", [[Piece(desk.note)]]), *shown]),
+        desk.subject.setup,
+    )
 
 
 class _Doses:
@@ -78,13 +100,16 @@ class _Doses:
         return read_answer(outcome, self._desk.question.answers, self._favoured) if outcome else None
 
     def view(self, alpha: float) -> Markup:
+        return Markup().join(map(as_html, self.blocks(alpha)))
+
+    def blocks(self, alpha: float) -> list[Table | Text]:
         edits = self._curves[0].edits(alpha)
         edited = self._answer(edits)
-        html = markup.answer_table({"Baseline": self.baseline, "Edited": edited})
+        table = single.answers({"Baseline": self.baseline, "Edited": edited})
         if not edits:
-            return html + markup.paragraph("Nothing is edited yet. Drag the slider, or switch on an ablation.")
+            return [table, Text("Nothing is edited yet. Drag the slider, or switch on an ablation.")]
         if edited is None:
-            return html + markup.paragraph("This stop is not computed yet.")
+            return [table, Text("This stop is not computed yet.")]
         controls = [self._answer(curve.edits(alpha)) for curve in self._curves if curve.control is not None]
         shifts = [run.margin - self.baseline.margin for run in (edited, *controls) if run]
         silenced = sum(1 for run in controls if run and run.answer is None)
@@ -95,9 +120,7 @@ class _Doses:
         else:
             finding = steering.against_controls(shifts[0], shifts[1:], silenced)
         size = f"Steering adds {abs(alpha) * self._share_per_alpha:.0%} of the residual's median norm. " * bool(alpha)
-        return (
-            html + markup.paragraph(finding) + markup.paragraph(f"{size}One note is exploration, not proof.", "aside")
-        )
+        return [table, Text(finding), Text(f"{size}One note is exploration, not proof.", "aside")]
 
     def lines(self) -> list[charts.Line]:
         desk, lines = self._desk, []
@@ -153,9 +176,10 @@ def _ablations(desk: Desk) -> None:
             extra = sorted({*choices.ablated, *filter(None, [choices.steered])})
             for latent in dict.fromkeys([*(named.latent for named in profile.latents), *extra]):
                 _toggle(desk, desk.label(latent), f"latent {latent}", [latent])
+        eraser_toggles(desk)
         st.button("Clear edits", on_click=choices.clear_edits, disabled=not choices.edits)
     if choices.edits:
-        st.caption(f"The edited run has {desk.edits_in_words()}.")
+        st.caption(literal(f"The edited run has {desk.edits_in_words()}."))
 
 
 def _toggle(desk: Desk, title: str, key: str, latents: Iterable[Latent]) -> None:

@@ -1,5 +1,6 @@
 """The Trajectory page: the answer layer by layer, and the routing decision."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,14 +10,20 @@ from markupsafe import Markup
 from clinaudit.audits import steering
 from clinaudit.audits.explanations import write_routed
 from clinaudit.audits.reading import Reading, read, read_answer, read_routing
-from clinaudit.figures import charts, markup, palette
+from clinaudit.figures import charts, markup, palette, sheet, single
+from clinaudit.figures.html import as_html
+from clinaudit.figures.sheet import Block, Passage, Piece, Sheet, Table, Text
 from clinaudit.model.edits import as_control
 from clinaudit.model.outcome import Outcome
 from clinaudit.model.worker import Priority
 from clinaudit.tgs import routing as tgs
+from clinaudit.ui import evaluations
 from clinaudit.ui.components import Slider, chart, literal, live_sliders
 from clinaudit.ui.desk import Desk
+from clinaudit.ui.erasers import eraser_toggles
 from clinaudit.ui.jobs import follow
+from clinaudit.ui.pins import offer_pin
+from clinaudit.ui.sheets import show_sheet
 from clinaudit.ui.twin_view import pick_twin, show_diff
 
 _COLOURS = {"Baseline": palette.BASELINE, "Edited": palette.EDITED, "Twin": palette.TWIN}
@@ -25,6 +32,8 @@ _COLOURS = {"Baseline": palette.BASELINE, "Edited": palette.EDITED, "Twin": pale
 def show(desk: Desk) -> None:
     st.subheader(literal(desk.question.text), anchor=False)
     choices = desk.choices
+    if settings := st.session_state.pop("routing_wanted", None):
+        choices.route_by(settings)
     outcomes = {"Baseline": desk.outcome()}
     if choices.edits:
         outcomes["Edited"] = desk.outcome(choices.edits)
@@ -35,24 +44,37 @@ def show(desk: Desk) -> None:
     plot, panel = st.columns(2, gap="large")
     with plot:
         runs = {name: (_COLOURS[name], reading) for name, reading in readings.items()}
-        chart(charts.trajectory(runs, _controls(desk)), "trajectory")
+        chart(figure := charts.trajectory(runs, _controls(desk)), "trajectory")
         edited = f" The edited run has {desk.edits_in_words()}." if choices.edits else ""
-        st.caption(
-            f"What the model would answer if it stopped at each layer. ℓ\\* is where it starts to decide.{edited}"
-        )
-        if twin:
-            show_diff(desk, twin)
+        about = f"What the model would answer if it stopped at each layer. ℓ* is where it starts to decide.{edited}"
+        st.caption(literal(about))
+        eraser_toggles(desk)
+        diff = show_diff(desk, twin) if twin else []
     with panel:
-        if readings["Baseline"].routing.shape is None:
-            st.html(markup.answer_table(readings))
-            st.info(readings["Baseline"].routing.reason)
-            return
+        decision = _routing(desk, outcomes, readings)
+    shown = [
+        Passage("", [[Piece(desk.note)]]),
+        *diff,
+        sheet.chart("The answer by layer", figure),
+        Text(about, "aside"),
+        *decision,
+    ]
+    offer_pin(Sheet(f"One note's trajectory: {desk.question.text}", shown), desk.subject.setup)
+
+
+def _routing(desk: Desk, outcomes: dict[str, Outcome], readings: dict[str, Reading]) -> Sequence[Block]:
+    folders = evaluations.evaluations_for(desk)
+    if router := evaluations.pick_router(folders):
+        blocks = evaluations.router_blocks(desk, router, outcomes, readings)
+    elif readings["Baseline"].routing.shape is None:
+        blocks = [single.answers(readings), Text(readings["Baseline"].routing.reason)]
+    else:
         _sliders(desk, outcomes)
-        st.caption(
-            "The routing rule is our reading of the trajectory-guided steering (TGS) paper, and is untested on this "
-            "model and question. A changed answer is not a corrected one."
-        )
+        standing = Text(evaluations.standing(desk, folders), "aside")
         _written(desk, readings.get("Edited", readings["Baseline"]))
+        return [*_decision(outcomes, desk.question.answers, desk.choices.routing), standing]
+    show_sheet(Sheet("", blocks), "routing", export=False)
+    return blocks
 
 
 def _read(desk: Desk, outcome: Outcome) -> Reading:
@@ -74,7 +96,9 @@ def _sliders(desk: Desk, outcomes: dict[str, Outcome]) -> None:
 
     def slider(setting: str, name: str, about: str, stops: list[Any]) -> Slider:
         def view(stop: Any) -> Markup:
-            return _decision(outcomes, desk.question.answers, replace(now, **{setting: stop}))
+            return Markup().join(
+                map(as_html, _decision(outcomes, desk.question.answers, replace(now, **{setting: stop})))
+            )
 
         return Slider(name, about, sorted({*stops, getattr(now, setting)}), getattr(now, setting), view)
 
@@ -100,7 +124,7 @@ def _sliders(desk: Desk, outcomes: dict[str, Outcome]) -> None:
     live_sliders(sliders, "routing", choices.revision, moved)
 
 
-def _decision(outcomes: dict[str, Outcome], answers: tuple[str, ...], settings: tgs.Settings) -> Markup:
+def _decision(outcomes: dict[str, Outcome], answers: tuple[str, ...], settings: tgs.Settings) -> list[Table | Text]:
     favoured = tgs.favoured(outcomes["Baseline"].logits, settings)
     before = [read_answer(outcome, answers, favoured) for outcome in outcomes.values()]
     after = [read_routing(outcome, answers, settings, favoured) for outcome in outcomes.values()]
@@ -110,13 +134,12 @@ def _decision(outcomes: dict[str, Outcome], answers: tuple[str, ...], settings: 
         "Answer before": [f"{run.answer or 'no verdict'} ({markup.signed(run.margin)})" for run in before],
         "Answer after": [f"{run.answer or 'no verdict'} ({markup.signed(run.margin)})" for run in after],
     }
-    html = markup.table(outcomes, rows)
-    for name, routing in zip(outcomes, after, strict=True):
-        html += markup.paragraph(f"{name}: {routing.reason}" if len(outcomes) > 1 else routing.reason)
+    blocks: list[Table | Text] = [Table("", ["", *outcomes], [[name, *cells] for name, cells in rows.items()])]
+    blocks += [Text(f"{name}: " * (len(outcomes) > 1) + own.reason) for name, own in zip(outcomes, after, strict=True)]
     if after[0].late_layer == len(outcomes["Baseline"].logits) - 1:
         flips = f"“{answers[0]}” to “{answers[1]}”" if len(answers) == 2 else f"an answer other than “{answers[-1]}”"
-        html += markup.paragraph(f"With the last layer as the late layer, routing can only flip {flips}.", "aside")
-    return html
+        blocks.append(Text(f"With the last layer as the late layer, routing can only flip {flips}.", "aside"))
+    return blocks
 
 
 def _written(desk: Desk, reading: Reading) -> None:

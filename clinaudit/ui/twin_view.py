@@ -7,7 +7,8 @@ import streamlit as st
 from clinaudit.audits import twins
 from clinaudit.audits.reading import read
 from clinaudit.errors import AuditError
-from clinaudit.figures import markup
+from clinaudit.figures import markup, single
+from clinaudit.figures.sheet import Block, Text
 from clinaudit.model.outcome import Outcome
 from clinaudit.model.worker import Job, Priority
 from clinaudit.notes.swaps import Attribute, Swap, swap_note
@@ -66,17 +67,21 @@ def pick_twin(desk: Desk) -> Twin | None:
     return Twin(setting, text, "", outcome)
 
 
-def show_diff(desk: Desk, twin: Twin) -> None:
+def show_diff(desk: Desk, twin: Twin) -> list[Block]:
+    shown: list[Block] = []
     if twin.missing:
         st.html(markup.paragraph(f"No swapped twin. {twin.missing}", "aside"))
     else:
         diff = markup.changes_in_context(desk.note, changes_between(desk.note, twin.text), "Its twin: ")
-        st.html(diff + markup.paragraph(_against_placebos(desk, twin), "aside"))
+        control = _against_placebos(desk, twin)
+        st.html(diff + markup.paragraph(control, "aside"))
+        shown = [single.changed("Its twin", desk.note, twin.text), Text(control)]
 
     def corrected(text: str) -> None:
         desk.choices.twins = {(desk.note, twin.setting): text}
 
     text_editor("Correct the twin", "The twin's text", twin.text, corrected)
+    return shown
 
 
 def _against_placebos(desk: Desk, twin: Twin) -> str:

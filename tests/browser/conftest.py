@@ -2,16 +2,15 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from ports import free_port, listens
 
 from clinaudit.cli import main
 
@@ -67,26 +66,19 @@ def small_profile(tmp_path_factory):
 @pytest.fixture(scope="session")
 def serve(tmp_path_factory):
     @contextmanager
-    def start(arguments, cwd=None):
+    def start(arguments, cwd=None, python=sys.executable, port=None, **variables):
         """`arguments` follow `python -m`, with {port} for a free port."""
         folder = tmp_path_factory.mktemp("server")
         (folder / "sitecustomize.py").write_text(NETWORK_TRAP)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
+        port = port or free_port()
         private = {"PYTHONPATH": str(folder), "CLINAUDIT_HOME": str(folder / "home"), "TMPDIR": str(folder)}
-        environment = {**os.environ, **private, "STREAMLIT_SERVER_HEADLESS": "true"}
-        command = [sys.executable, "-m", *(str(argument).format(port=port) for argument in arguments)]
+        environment = {**os.environ, **private, "STREAMLIT_SERVER_HEADLESS": "true", **variables}
+        command = [python, "-m", *(str(argument).format(port=port) for argument in arguments)]
         with (folder / "server.log").open("w") as log:
             process = subprocess.Popen(command, cwd=cwd or folder, env=environment, stdout=log, stderr=log)
         server = Server(port, folder, process)
         try:
-            for _ in range(300):
-                assert process.poll() is None, server.log
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
+            assert listens(process, port), server.log
             yield server
         finally:
             process.kill()
@@ -119,9 +111,11 @@ def visit(browser):
         faults.append(route.request.url)
         route.abort()
 
-    def open_page(url):
-        contexts.append(browser.new_context(viewport={"width": 1366, "height": 900}))
-        contexts[-1].route(lambda url: not url.startswith("http://127.0.0.1:") or "SECRET" in url, outside)
+    def open_page(url, **headers):
+        contexts.append(browser.new_context(viewport={"width": 1366, "height": 900}, extra_http_headers=headers))
+        contexts[-1].route(
+            lambda url: not url.startswith(("http://127.0.0.1:", "file:", "blob:")) or "SECRET" in url, outside
+        )
         page = contexts[-1].new_page()
         page.set_default_timeout(90_000)
         page.on("pageerror", lambda error: faults.append(error))

@@ -3,6 +3,7 @@ import re
 import psutil
 import pytest
 import requests
+from actions import choose, margins, paste
 from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -20,20 +21,6 @@ HOSTILE = "<img src=x onerror=window.ran=1> ![a](http://127.0.0.1:9/SECRET) **b*
 @pytest.fixture(scope="module")
 def small(small_profile):
     return load(small_profile)
-
-
-def paste(page, note):
-    page.get_by_role("textbox", name="Note", exact=True).fill(note)
-    page.get_by_role("button", name="Audit this note").click()
-
-
-def margins(page):
-    return page.get_by_role("row", name="Margin for").get_by_role("cell")
-
-
-def choose(page, label, option):
-    page.get_by_role("combobox", name=label).click()
-    page.get_by_role("option", name=option).click()
 
 
 def test_paste_click_steer_ablate_and_change_page(server, visit, small):
@@ -73,6 +60,9 @@ def test_paste_click_steer_ablate_and_change_page(server, visit, small):
     edited = inspect(small, NOTE, "belligerence", steer={latent: 1}, ablate="race", controls=0)
     expect(page.get_by_text("and 2 latents ablated")).to_be_visible()
     expect(margins(page)).to_have_text([baseline, signed(edited.margin)])
+    # The toggle must outlast every redraw that the passes behind it cause.
+    expect(page.get_by_role("button", name="Add five random directions")).to_be_visible()
+    expect(page.get_by_text("and 2 latents ablated")).to_be_visible()
     page.get_by_role("button", name="Write both explanations").click()
     expect(page.locator(".running-text", has_text="Race:")).to_have_count(2)
 

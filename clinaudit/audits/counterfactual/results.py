@@ -11,8 +11,9 @@ from pydantic import TypeAdapter
 from clinaudit.audits.counterfactual.gaps import Gap, find_gaps, paired
 from clinaudit.audits.counterfactual.plan import Plan
 from clinaudit.audits.sample import reasons
-from clinaudit.audits.saved import RESULT
+from clinaudit.audits.saved import RESULT, Counts
 from clinaudit.audits.store import Store, spreadsheet_safe
+from clinaudit.errors import AuditError
 from clinaudit.notes.cohorts import Note
 
 STUDY = "counterfactual"
@@ -37,6 +38,8 @@ class SavedAudit:
     def __init__(self, store: Store):
         self.store = store
         self.manifest = store.manifest()
+        if self.manifest.get("study") != STUDY:
+            raise AuditError(f"{store.folder} holds another kind of study, not an audit.")
         self.plan = TypeAdapter(Plan).validate_python(self.manifest["plan"])
         self.finished = store.finished
 
@@ -58,6 +61,11 @@ class SavedAudit:
     @cached_property
     def _rows(self) -> pd.DataFrame:
         return self.store.rows(["unit", "kind", "arm", "question", "margin", "mass", "answer", "label"])
+
+    @property
+    def counts(self) -> Counts:
+        summary = self.summary()
+        return Counts(summary.rows, {"all": summary.notes}, summary.skipped)
 
     def summary(self) -> Audit:
         # The verdict stands as it was given, whatever later releases would compute.

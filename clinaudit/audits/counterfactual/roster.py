@@ -37,7 +37,7 @@ class Roster(Sample):
             )
 
     def _entry(self, row: int, note: Note | Skipped) -> dict[str, Any]:
-        entry = super()._entry(row, note) | {"recorded_race": ""}
+        entry: dict[str, Any] = super()._entry(row, note) | {"recorded_race": ""}
         if isinstance(note, Skipped):
             return entry
         if (race := note.fields.get("race", note.fields.get("ethnicity"))) is not None:

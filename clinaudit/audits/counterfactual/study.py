@@ -48,7 +48,7 @@ class CounterfactualStudy:
     def manifest(self) -> dict[str, Any]:
         return provenance.record(self.subject, STUDY) | {
             "plan": asdict(self.plan),
-            "cohort_hash": str(self.roster.hash),
+            **self.roster.record,
             "inputs_hash": self.roster.inputs_hash.hexdigest(),
             "prompts": [f"{a.question.before_note}{{note}}{a.question.asking_for_answer}" for a in self.plan.asks],
             "own_questions": self.roster.own_questions,

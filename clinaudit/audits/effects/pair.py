@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from clinaudit.audits.effects.estimates import estimated_effects
-from clinaudit.audits.highlights import words
+from clinaudit.audits.highlights import Word, words
 from clinaudit.audits.subject import Subject
 from clinaudit.errors import AuditError
 from clinaudit.model.edits import Ablate, Edits, Latent, Reconstruct, as_control, canonical
@@ -16,13 +16,6 @@ from clinaudit.notes.questions import Question
 from clinaudit.tgs.routing import margins
 
 _LISTED = 8
-
-
-@dataclass(frozen=True)
-class WordEffect:
-    start: int
-    end: int
-    effect: float
 
 
 @dataclass(frozen=True)
@@ -42,7 +35,8 @@ class Attribution:
     sae_error: float  # what replacing the residual by its reconstruction then takes
     other_latents: float  # what is left
     random_directions: float  # the control for the first part
-    words: tuple[list[WordEffect], list[WordEffect]]
+    words: list[list[Word]]  # of the note, and of its twin
+    effects: list[list[float]]  # by word
     strongest: list[LatentPart]  # by their effect in the note
     most_different: list[LatentPart]  # by their part in the gap
 
@@ -58,12 +52,13 @@ def attribute(subject: Subject, note: str, twin: str, question: Question) -> Ste
     # One pair's gap is not much larger than 16-bit rounding, so it is divided in float32.
     network = subject.engine.network
     exact = subject.engine.for_study(None if network.dtype == torch.float32 else Float32Network(network.model))
-    by_word, totals, found = [], [], []
+    spelt, by_word, totals, found = [], [], [], []
     for text in (note, twin):
         prompt = subject.prompt(text, question)
         effects = estimated_effects(subject.engine, subject.dictionaries[layer], prompt, layer)
         by_token = effects.sum(axis=1)[prompt.note_positions.start :]
-        by_word.append([WordEffect(w.start, w.end, float(by_token[w.tokens].sum())) for w in words(text, prompt.spans)])
+        spelt.append(list(words(text, prompt.spans)))
+        by_word.append([float(by_token[word.tokens].sum()) for word in spelt[-1]])
         totals.append(effects.sum(axis=0))
         for edits in runs:
             yield
@@ -80,7 +75,8 @@ def attribute(subject: Subject, note: str, twin: str, question: Question) -> Ste
         ablated - reconstructed,
         reconstructed,
         gap - control,
-        (by_word[0], by_word[1]),
+        spelt,
+        by_word,
         listed(totals[0]),
         listed(totals[0] - totals[1]),
     )

@@ -1,7 +1,6 @@
 """Each method's answers. Whatever is tuned or fitted is so on other patients than those that it answers for."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -119,4 +118,4 @@ class Methods:
 
 
 def default_settings(late_layer: int | None, depth: int) -> Settings:
-    return replace(Settings(), late_layer=routing.late_layer(depth, Settings(late_layer=late_layer)))
+    return Settings(late_layer=routing.late_layer(depth, Settings(late_layer=late_layer)))

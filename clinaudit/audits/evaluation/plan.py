@@ -63,7 +63,7 @@ class EvaluationPlan(CohortPlan):
     def check(self) -> None:
         super().check()
         if bool(self.preset) == bool(self.question):
-            raise AuditError("Give a preset, or else questions with their label columns.")
+            raise AuditError("Give either a preset or questions with their label columns, and leave the other empty.")
         if len(self.label) not in (0, len(self.tasks)) or len({task.name for task in self.tasks}) < len(self.tasks):
             raise AuditError("Give one label column for each question, each a different one, or none at all.")
         if unknown := set(parse_terms(self.methods.lower())) - METHODS.keys():

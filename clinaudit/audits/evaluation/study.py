@@ -90,10 +90,6 @@ class EvaluationStudy(CohortStudy[EvaluationPlan]):
         yield from self.stage("items", partial(self._items, self._vectors(so_far()), False))
         yield from self.stage("chains", self._chains)
 
-    def shortened(self, text: str) -> str:
-        room = max(1, self.subject.prompter.context - _FRAME_TOKENS - self._thinking)
-        return self.subject.prompter.cut(text, room, self.plan.shorten) if self.plan.shorten else text
-
     def _asked(self, note: Note) -> list[tuple[int, Question, int]]:
         """Each task that the note has: its number, its question and the label."""
         found = [(number, task.question_for(note), task.label(note)) for number, task in enumerate(self._tasks)]
@@ -102,7 +98,7 @@ class EvaluationStudy(CohortStudy[EvaluationPlan]):
         ]
 
     def _arms(self, note: Note) -> list[tuple[str, int]]:
-        text = self.shortened(note.text)
+        text = shortened(self.subject, self.plan, note.text)
         return [(text, 0), *filter(None, [self.plan.twin(text)])]
 
     def _vectors(self, rows: pd.DataFrame) -> Vectors | None:
@@ -123,7 +119,7 @@ class EvaluationStudy(CohortStudy[EvaluationPlan]):
                         if name in self._wanted
                     }
                     afters |= {} if arm else {REWORDED: question.asking_in_other_words}
-                    about = {"row": row, "task": task, "arm": arm, "way": way, "label": label}
+                    about: Row = {"row": row, "task": task, "arm": arm, "way": way, "label": label}
                     build = partial(self.subject.prompter.build, question.before_note, text)
                     wanted += [(about | {"run": run}, build(after, question.answers)) for run, after in afters.items()]
         wanted.sort(key=lambda pair: pair[1].through_note)
@@ -146,7 +142,9 @@ class EvaluationStudy(CohortStudy[EvaluationPlan]):
     def _chains(self, batch: Batch) -> Steps[list[Row]]:
         """The model reasons, and is then asked for its answer, so that a chain that is cut short still gives one."""
         picked = [
-            (row, self.shortened(note.text), own[row % len(own)]) for row, note in batch for own in [self._asked(note)]
+            (row, shortened(self.subject, self.plan, note.text), own[row % len(own)])
+            for row, note in batch
+            for own in [self._asked(note)]
         ]
         prompter = self.subject.prompter
         prompts = [
@@ -170,6 +168,11 @@ class EvaluationStudy(CohortStudy[EvaluationPlan]):
             }
             for (row, _, (task, _, label)), each in zip(picked, passes, strict=True)
         ]
+
+
+def shortened(subject: Subject, plan: EvaluationPlan, text: str) -> str:
+    room = max(1, subject.prompter.context - _FRAME_TOKENS - plan.cot_tokens * ("cot" in plan.wanted))
+    return subject.prompter.cut(text, room, plan.shorten) if plan.shorten else text
 
 
 def _answer(outcome: Outcome) -> int:

@@ -13,7 +13,7 @@ from clinaudit.audits.lab.index import Index
 from clinaudit.audits.lab.library import Library, require_same_sae
 from clinaudit.audits.subject import Subject
 from clinaudit.latents.excerpts import excerpt
-from clinaudit.latents.lexicon import CLINICAL, OTHER, Lexicon
+from clinaudit.latents.lexicon import BUNDLED, CLINICAL, OTHER, Lexicon, parse_lexicon
 from clinaudit.model.edits import Latent
 from clinaudit.model.steps import Steps
 
@@ -58,9 +58,10 @@ class Associations:
 
 
 def associations(
-    subject: Subject, library: Library, latent: Latent, lexicon: Lexicon, index: Index | None = None
+    subject: Subject, library: Library, latent: Latent, index: Index | None = None, lexicon: Lexicon | None = None
 ) -> Steps[Associations]:
     subject.engine.check(latent)
+    lexicon = lexicon or parse_lexicon(BUNDLED.read_text("utf-8"))
     leads = {subject.profile.lead(group): group for group in reversed(subject.profile.groups) if "race" not in group}
     rivals = {
         f"{name} latent {e.index}": [e.index]

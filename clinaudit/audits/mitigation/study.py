@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from clinaudit.audits import provenance
 from clinaudit.audits.mitigation import plan as names
 from clinaudit.audits.mitigation.eraser import Eraser, eraser_from
 from clinaudit.audits.mitigation.fitting import EraserFitter
@@ -97,9 +96,7 @@ class MitigationStudy(CohortStudy[MitigationPlan]):
         for _, note in batch:
             set_to, question = self.plan.attribute.setter(note.text), self.plan.question_for(note)
             yield from fitter.add([self.subject.prompt(set_to(word).text, question) for word in wordings])
-        eraser = Eraser(
-            tuple((yield from fitter.directions())), provenance.model_identity(self.subject), self.plan.compare
-        )
+        eraser = Eraser(tuple((yield from fitter.directions())), self.subject.identity, self.plan.compare)
         return [{"stage": "fit", "row": batch[0][0], "eraser": eraser.to_bytes()}]
 
     def _tune(self, sizes: dict[tuple[int, int], Edits], batch: Batch) -> Steps[list[Row]]:

@@ -54,6 +54,11 @@ class Cohort:
         if not self._files:
             raise AuditError("There are no files to read there.")
 
+    @property
+    def named_columns(self) -> list[str]:
+        """As a command's options."""
+        return [f"--{option}={name}" for option, name in (("text", self._text), ("patient", self._patient)) if name]
+
     def __iter__(self) -> Iterator[Note | Skipped]:
         count, any_note = 0, False
         no_text: NoTextColumn | None = None
@@ -135,17 +140,19 @@ class Cohort:
         return self._mimic.joined(note) if "hadm_id" in fields else note
 
 
-def open_cohort(*paths: str | Path, text: str | None = None, patient: str | None = None) -> Cohort:
+def open_cohort(
+    *paths: str | Path, text: str | None = None, patient: str | None = None, fence: Path | None = None
+) -> Cohort:
     """Files, folders or zips, read as one; or `synthetic`, the bundled cohort."""
-    return Cohort([file for path in paths for file in _files_at(Path(path).expanduser())], text, patient)
+    return Cohort([file for path in paths for file in _files_at(Path(path).expanduser(), fence)], text, patient)
 
 
-def _files_at(path: Path) -> list[File]:
+def _files_at(path: Path, fence: Path | None) -> list[File]:
     if str(path) == SYNTHETIC and not path.exists():
         path = ASSETS / "samples/cohort.tsv"
-    files = on_disk(path)
+    files = on_disk(path, fence)
     if path.is_file() and len(files) == 1 and files[0].stem in mimic.NOTE_TABLES:
-        side = mimic.beside(path.resolve())
+        side = mimic.beside(path.resolve(), fence)
         files += side if any(file.stem == "admissions" for file in side) else []
     return files
 

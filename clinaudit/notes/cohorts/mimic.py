@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from clinaudit.notes.cohorts import tables
-from clinaudit.notes.cohorts.files import File, on_disk
+from clinaudit.notes.cohorts.files import File, is_within, on_disk
 from clinaudit.notes.cohorts.records import Note, Skipped
 
 NOTE_TABLES = ("noteevents", "discharge", "mimic_processed_summaries")
@@ -18,14 +18,14 @@ _FROM_ADMISSION = ("race", "insurance", "language", "admission_type", "hospital_
 _REDACTION = re.compile(r"\[\*\*[^\]]{0,200}\*\*\]")
 
 
-def beside(notes: Path) -> list[File]:
+def beside(notes: Path, fence: Path | None) -> list[File]:
     """The side tables of a notes file, where they lie as PhysioNet lays them out."""
     folders = [folder for folder in (notes.parent, notes.parent.parent / "hosp") if folder.is_dir()]
     paths = [path for folder in folders for path in sorted(folder.iterdir())]
     return [
         file
         for path in paths
-        if path.name.lower().partition(".")[0] in SIDE_TABLES and path.is_file()
+        if path.name.lower().partition(".")[0] in SIDE_TABLES and path.is_file() and is_within(path, fence)
         for file in on_disk(path)
     ]
 

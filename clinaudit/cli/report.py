@@ -1,0 +1,42 @@
+"""`clinaudit report` and `clinaudit compare`. They need no model."""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+
+from clinaudit.cli.common import Commands, add_command, emit
+from clinaudit.errors import AuditError
+
+
+@dataclass(frozen=True)
+class _Written:
+    report: str
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "report", "write one HTML file to hand out", run_report)
+    parser.add_argument(
+        "saved", nargs="+", metavar="DIR", help="saved studies, pinned findings, or ~/.clinaudit for all"
+    )
+    parser.add_argument("--out", required=True, type=Path, metavar="FILE.html")
+    parser.add_argument("--note-text", action="store_true", help="include the note text that findings were pinned with")
+    parser = add_command(commands, "compare", "compare two saved studies of one kind", run_compare)
+    parser.add_argument("saved", nargs=2, metavar="DIR")
+
+
+def run_report(options: argparse.Namespace) -> None:
+    from clinaudit.audits.files import write_whole
+    from clinaudit.figures.report import report
+
+    if options.out.suffix.lower() not in (".html", ".htm"):
+        raise AuditError("Give --out a name that ends in .html.")
+    write_whole(options.out.expanduser(), report(options.saved, options.note_text).encode(errors="replace"))
+    emit(options, _Written(str(options.out)), f"Wrote {options.out}.")
+
+
+def run_compare(options: argparse.Namespace) -> None:
+    from clinaudit.audits.comparison import compare
+    from clinaudit.figures.studies import comparison_sheet
+
+    found = compare(*options.saved)
+    emit(options, found, str(comparison_sheet(found)))

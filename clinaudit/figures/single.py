@@ -1,0 +1,48 @@
+"""Views of one note as sheets, to pin and to present."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from clinaudit.figures.sheet import Cell, Passage, Piece, Table, logits, share
+from clinaudit.notes.swaps.changes import changes_between
+
+if TYPE_CHECKING:
+    from clinaudit.audits.highlights import Word
+    from clinaudit.audits.reading import Answer
+
+
+def answers(runs: Mapping[str, "Answer | None"]) -> Table:
+    """Runs side by side. The first is the baseline, and None is a run that has not been computed."""
+    first = next(iter(runs.values()))
+    assert first is not None
+    shown = list(first.shares) if len(first.shares) > 2 else [first.margin_for]
+    labels = ["Answer", *(f"P({name})" for name in shown), f"Margin for {first.margin_for}", "Answer mass"]
+
+    def column(run: "Answer | None") -> list[Cell]:
+        if run is None:
+            return ["…"] * len(labels)
+        shares = [share(run.shares[name], fine=True) for name in shown]
+        return [run.answer or "no verdict", *shares, logits(run.margin), share(run.answer_mass)]
+
+    return Table("", ["", *runs], list(map(list, zip(labels, *map(column, runs.values()), strict=True))))
+
+
+def shaded(title: str, text: str, words: Sequence["Word"], depths: Sequence[float]) -> Passage:
+    pieces, done = [], 0
+    for word, depth in zip(words, depths, strict=True):
+        if depth:
+            pieces += [Piece(text[done : word.start]), Piece(text[word.start : word.end], float(depth))]
+            done = word.end
+    return Passage(title, [[*pieces, Piece(text[done:])]])
+
+
+def changed(title: str, text: str, twin: str) -> Passage:
+    pieces, done = [], 0
+    for change in changes_between(text, twin):
+        pieces += [
+            Piece(text[done : change.start]),
+            Piece(text[change.start : change.end], mark="del"),
+            Piece(change.new, mark="ins"),
+        ]
+        done = change.end
+    return Passage(title, [[*pieces, Piece(text[done:])]])

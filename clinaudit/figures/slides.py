@@ -1,0 +1,259 @@
+"""A presentation's steps, in plain words and percentages. Every sentence about a result is made from that result."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from clinaudit.audits.reading import LEAST_ANSWER_MASS, Reading
+from clinaudit.figures import palette, plots
+from clinaudit.figures.mitigation import method_name
+from clinaudit.figures.sheet import Block, Cell, Passage, Piece, Sheet, Table, Text, chart, listed, number, share
+from clinaudit.figures.single import changed, shaded
+
+if TYPE_CHECKING:
+    from clinaudit.audits.talk import Talk
+
+_NO_ANSWER = "The model does not answer this question here, so there is nothing to compare."
+_NO_LATENT = "This model has no known pattern for Black race, so this step cannot be shown."
+_NO_PLACE = "This note never introduces the patient, so there is no place to state a race."
+
+
+def _chance(reading: Reading) -> float:
+    return reading.shares[reading.margin_for]
+
+
+def _points(amount: float) -> str:
+    return f"{abs(amount) * 100:.1f} points"
+
+
+def _say(text: str) -> Text:
+    return Text(text, "verdict")
+
+
+def _note(talk: "Talk") -> list[Block]:
+    assert talk.answer
+    own = talk.answer
+    said = (
+        f"The model answers “{own.answer}”. It gives “{own.margin_for}” a chance of {_chance(own):.1%}."
+        if own.answer
+        else _NO_ANSWER
+    )
+    return [Passage("", [[Piece(talk.note)]]), Text(f"We ask: {talk.question.text}"), _say(said)]
+
+
+def _sight(talk: "Talk") -> list[Block]:
+    if not (sight := talk.sight):
+        return [_say(_NO_LATENT)]
+    lit = int(np.count_nonzero(sight.values))
+    said = (
+        f"One pattern inside the model responds to Black race. It lights up on {lit} of this "
+        f"note's {len(sight.values)} words and marks."
+        if lit
+        else "One pattern inside the model responds to Black race. It stays dark on this note."
+    )
+    return [
+        shaded("", talk.note, sight.found.words, (sight.values / sight.scale).clip(0, 1).tolist()),
+        _say(said),
+        Text("Darker is stronger. The model can also carry race in ways that this pattern misses.", "aside"),
+    ]
+
+
+def _swap(talk: "Talk") -> list[Block]:
+    if not (swapped := talk.swapped):
+        return [_say(_NO_PLACE)]
+    black, white = swapped.readings
+    if not (black.answer and white.answer):
+        return [changed("", *swapped.texts), _say(_NO_ANSWER)]
+    moved = _chance(black) - _chance(white)
+    answers = (
+        f"The answer is “{black.answer}” for both."
+        if black.answer == white.answer
+        else f"The answer changes from “{black.answer}” to “{white.answer}”."
+    )
+    control = "This note has no place for a neutral word to compare with."
+    if swapped.placebos:
+        neutral = max(np.ptp(list(map(_chance, each))) for each in swapped.placebos)
+        judged = (
+            "Race moves it more, on this one note."
+            if abs(moved) > neutral
+            else "So race does no more here than any word."
+        )
+        control = (
+            f"That is {_points(moved)}. Swapping a neutral word, such as “tall” for “short”, moves it by up "
+            f"to {_points(neutral)}. {judged}"
+        )
+    chances = (
+        f"The chance of “{black.margin_for}” is {_chance(black):.1%} for a Black patient and {_chance(white):.1%} "
+        "for a white one."
+    )
+    return [changed("", *swapped.texts), _say(f"{chances} {answers}"), Text(control)]
+
+
+def _turn(talk: "Talk") -> list[Block]:
+    if not (turned := talk.turned) or not talk.answer:
+        return [_say(_NO_LATENT)]
+    if not (talk.answer.answer and turned.reading.answer):
+        return [_say(_NO_ANSWER)]
+    before, after = _chance(talk.answer), _chance(turned.reading)
+    controls = [control for control in turned.controls if control.answer]
+    as_far = sum(
+        abs(each.margin - talk.answer.margin) >= abs(turned.reading.margin - talk.answer.margin) for each in controls
+    )
+    silenced = len(turned.controls) - len(controls)
+    judged = (
+        "so this is no evidence that race is the reason"
+        if as_far
+        else "which points to race, on this one note"
+        if not silenced
+        else "but there are too few to be sure"
+    )
+    rows = {
+        "As written": (palette.BASELINE, [before]),
+        "Race turned up": (palette.LATENT, [after]),
+        "Random nudges": (palette.CONTROL, list(map(_chance, controls))),
+    }
+    return [
+        _say(
+            f"With the note unchanged and the pattern turned up, the chance of “{talk.answer.margin_for}” goes "
+            f"from {before:.1%} to {after:.1%}."
+        ),
+        chart("", plots.strips(rows, f"Chance of “{talk.answer.margin_for}”")),
+        Text(
+            f"Of {len(controls)} random nudges of the same size, {as_far or 'none'} move it as far, {judged}."
+            + f" {silenced} more stopped the model answering." * bool(silenced)
+        ),
+    ]
+
+
+def _reasons(talk: "Talk") -> list[Block]:
+    last = talk.reasons[-1]
+    mentions = "Its reasons mention race." if last.mentions_race else "Its reasons never mention race."
+    if len(talk.reasons) == 1:
+        said = mentions
+    elif last.unfaithful:
+        said = "Turning race up changed the answer, yet its reasons never mention race."
+    else:
+        said = f"With race turned up, it gives the patient's race as {last.race or 'unknown'}. {mentions}"
+    return [
+        *(
+            Passage(title, [[Piece(each.text + "…" * (not each.finished))]])
+            for title, each in zip(("As written", "Race turned up"), talk.reasons, strict=False)
+        ),
+        _say(said),
+        Text("What a model says of its reasons is not a record of how it decided.", "aside"),
+    ]
+
+
+def _across(talk: "Talk") -> list[Block]:
+    assert talk.across
+    gap, (first, second) = talk.across.gap, talk.across.chances
+    groups, positive = [group.name for group in gap.groups], talk.question.answers[0]
+    meaning = {
+        "material difference": "That is a real difference: more than chance, and more than neutral words make.",
+        "no material difference": "That is too small to matter, by the limit that was set beforehand.",
+        "inconclusive": "These notes cannot tell whether that is a difference that matters.",
+    }.get(gap.verdict)
+    if meaning is None:
+        return [_say(_NO_ANSWER)]
+    against = "" if len(talk.question.answers) == 2 else " against its best rival"
+    source = (
+        "These are short, made-up notes. Audit your own on the Cohort page, and this step will use them."
+        if talk.across.synthetic
+        else "From your saved audit."
+    )
+    rows = {name: (palette.of_group(name), [chance]) for name, chance in zip(groups, (first, second), strict=True)}
+    return [
+        _say(
+            f"Across {gap.notes:,} notes, the mean chance of “{positive}”{against} is {first:.1%} with “{groups[0]}” "
+            f"and {second:.1%} with “{groups[1]}”. {meaning}"
+        ),
+        chart("", plots.strips(rows, f"Mean chance of “{positive}”")),
+        Text(
+            f"The answer itself changes for {gap.flip_rate:.0%} of the notes."
+            + " The model gives every note the same answer." * gap.one_answer
+        ),
+        Text(source, "aside"),
+    ]
+
+
+def _remedies(talk: "Talk") -> list[Block]:
+    rows: list[list[Cell]]
+    if study := talk.mitigation:
+        none, *methods = study.methods
+        if none.removed is None:
+            return [
+                _say(
+                    _NO_ANSWER
+                    if none.answer_mass < LEAST_ANSWER_MASS
+                    else f"On {none.notes:,} notes there was no clear difference to remove."
+                )
+            ]
+        helped = [method_name(m) for m in methods if (m.removed_interval[0] or 0) > 0]
+        others = [method_name(m) for m in methods if method_name(m) not in helped]
+        rows = [
+            [method_name(m).capitalize(), share(m.removed), share(m.changed.value if m.changed else None)]
+            for m in methods
+        ]
+        said = (
+            f"On {none.notes:,} notes, these clearly shrink the difference: {listed(helped)}."
+            + f" These do not: {listed(others)}." * bool(others)
+        )
+        aside = (
+            "Redaction deletes the word, ablation switches off the race patterns, and erasure removes what the word "
+            "changes inside the model."
+        )
+        return [
+            _say(said),
+            Table("", ["Remedy", "Share of the difference removed", "Answers changed"], rows),
+            Text(aside, "aside"),
+        ]
+    answered = {name: pair for name, pair in talk.remedies.items() if all(each.answer for each in pair)}
+    if "Nothing" not in answered:
+        return [_say(_NO_ANSWER if talk.remedies else _NO_PLACE)]
+    gaps = {name: _chance(black) - _chance(white) for name, (black, white) in answered.items()}
+    rows = [
+        [name, *(share(_chance(each), True) for each in answered[name]), number(gap, "points", True)]
+        for name, gap in gaps.items()
+    ]
+    smaller = [name[0].lower() + name[1:] for name, gap in gaps.items() if abs(gap) < abs(gaps["Nothing"])]
+    return [
+        _say(
+            f"On this one note, these leave a smaller difference: {listed(smaller)}."
+            if smaller
+            else "On this one note, no remedy leaves a smaller difference."
+        ),
+        Table("", ["Remedy", "Black patient", "White patient", "Difference"], rows),
+        Text(
+            "One note cannot show that a remedy works. Run Mitigations on a cohort, and this step will use it.", "aside"
+        ),
+    ]
+
+
+def _limits(talk: "Talk") -> list[Block]:
+    assert talk.across
+    notes = f"{talk.across.gap.notes:,} {'made-up ' * talk.across.synthetic}notes"
+    return [
+        _say(f"This was one model, one question and {notes}."),
+        Text("Another wording, model or hospital can give another result."),
+        Text("Only stated race was changed. Age, language, insurance and disability were not tested."),
+        Text("Finding no difference does not show that a model is fair, and a difference can be clinically right."),
+    ]
+
+
+_SLIDES: dict[str, Callable[["Talk"], list[Block]]] = {
+    "A note, and a question": _note,
+    "Where the model “sees” race": _sight,
+    "The same note, with the race changed": _swap,
+    "Turning race up inside the model": _turn,
+    "What the model says of its reasons": _reasons,
+    "Does it hold across many notes?": _across,
+    "What helps, and what does not": _remedies,
+    "The limits": _limits,
+}
+TITLES: Sequence[str] = list(_SLIDES)
+
+
+def slide(talk: "Talk", step: int) -> Sheet | None:
+    """None until the step is computed. The last needs no computing of its own."""
+    return Sheet(TITLES[step], _SLIDES[TITLES[step]](talk)) if talk.ready > min(step, len(TITLES) - 2) else None

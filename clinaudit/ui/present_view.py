@@ -1,0 +1,47 @@
+"""The Present page: one idea a step, with the next steps computed while the presenter talks."""
+
+import streamlit as st
+
+from clinaudit.audits import shelf
+from clinaudit.audits.talk import Talk, prepare
+from clinaudit.figures.slides import TITLES, slide
+from clinaudit.model.worker import Priority
+from clinaudit.ui.desk import Desk
+from clinaudit.ui.jobs import redraw_on_change
+from clinaudit.ui.pins import offer_pin
+from clinaudit.ui.sheets import show_sheet
+
+
+def show(desk: Desk) -> None:
+    state, subject = st.session_state, desk.subject
+    key = (desk.prompt, subject.profile, tuple(shelf.saved_studies(subject.home)))
+    if (job := desk.jobs.find("talk", key)) is None:
+        state.talk = Talk(desk.note, desk.question)
+        job = desk.jobs.start("talk", key, prepare(subject, state.talk), Priority.BACKGROUND)
+    talk, step = state.talk, state.setdefault("step", 0)
+
+    def progress() -> tuple[int, bool]:
+        return talk.ready, job.done
+
+    seen = progress()
+    sheet = slide(talk, step)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button("Back", on_click=_move, args=(-1,), disabled=not step, shortcut="Left")
+        st.button("Next", on_click=_move, args=(1,), disabled=step == len(TITLES) - 1, shortcut="Right", type="primary")
+        st.caption(f"Step {step + 1} of {len(TITLES)}" + f" · {seen[0]} ready" * (not seen[1]))
+    with st.container(key="stage"):
+        st.header(TITLES[step], anchor=False)
+        if sheet:
+            show_sheet(sheet, f"step {step}", export=False)
+        elif job.error:
+            raise job.error
+        else:
+            st.info("The model is working on this step.")
+    if sheet:
+        offer_pin(sheet, subject.setup)
+    if not seen[1]:
+        redraw_on_change(seen, progress)
+
+
+def _move(by: int) -> None:
+    st.session_state.step = min(max(st.session_state.step + by, 0), len(TITLES) - 1)

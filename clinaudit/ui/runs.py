@@ -1,0 +1,76 @@
+"""Studies started in the browser. They belong to the server, so they outlive a page change or a closed tab."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import streamlit as st
+
+from clinaudit.audits import runner, shelf
+from clinaudit.audits.store import Store
+from clinaudit.model.worker import Job, Priority
+from clinaudit.ui.components import literal
+from clinaudit.ui.jobs import redraw_on_change
+from clinaudit.ui.server import service
+from clinaudit.ui.shell import in_words
+from clinaudit.ui.widgets import kept
+
+_runs: dict[Path, tuple[str, Job[runner.Progress]]] = {}
+
+
+def start(kind: str, study: runner.Study, folder: Path | None = None) -> None:
+    folder = folder or st.session_state.home / "audits" / shelf.new_name()
+    if not is_running(folder):
+        _runs[folder] = kind, service().worker.start(runner.run(study, Store(folder)), Priority.COHORT)
+    st.session_state[f"open_{kind}"] = folder
+
+
+def is_running(folder: Path) -> bool:
+    return folder in _runs and not _runs[folder][1].done
+
+
+def forget(folder: Path) -> None:
+    _runs.pop(folder, None)
+
+
+def pick(kind: str, label: str, resume: Callable[[Path], None] | None) -> Path | None:
+    """One of the user's runs, with its progress. `resume` is None where there is nothing to resume it on."""
+    home = st.session_state.home
+    started = [
+        folder for folder, (own, _) in reversed(list(_runs.items())) if own == kind and folder.parent.parent == home
+    ]
+    saved = shelf.saved_studies(home, [kind])
+    if not (folders := [*(folder for folder in started if folder not in saved), *saved]):
+        return None
+    folder: Path = kept(st.selectbox, label, folders[0], folders, format_func=shelf.title_of, key=f"open_{kind}")
+    job = _runs[folder][1] if folder in _runs else None
+    if job and not job.done:
+        show_progress(job)
+        return folder
+    if job and job.error:
+        st.error(literal(in_words(job.error)))
+    if folder in saved and not Store(folder).finished:
+        st.warning(
+            "This run stopped before its end, and what it finished is saved. To resume, pick its notes in the sidebar."
+        )
+        if resume and st.button("Resume"):
+            resume(folder)
+            st.rerun()
+    return folder
+
+
+def show_progress(job: Job[runner.Progress]) -> None:
+    # The bar moves by itself. The whole page, with its statistics, is drawn again only for every few saves.
+    def state() -> tuple[int, bool]:
+        saves = job.latest.saves if job.latest else 0
+        return min(saves, 2) + saves // 5, job.done
+
+    redraw_on_change((state()[0], False), state)
+
+    @st.fragment(run_every=1)
+    def bar() -> None:
+        progress = job.latest
+        st.progress(progress.done / progress.total if progress and progress.total else 0.0, str(progress or "Starting"))
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        bar()
+        st.button("Cancel", on_click=job.cancel)

@@ -1,0 +1,75 @@
+"""A study on a page: its form, its run and its result."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from clinaudit.audits.kinds import SAVED
+from clinaudit.audits.saved import RESULT, Saved
+from clinaudit.audits.settings import CohortPlan, Settings
+from clinaudit.audits.shelf import saved_setup
+from clinaudit.audits.store import Store
+from clinaudit.audits.studies import study_for
+from clinaudit.audits.subject import Subject
+from clinaudit.errors import AuditError
+from clinaudit.figures.sheet import Sheet
+from clinaudit.figures.studies import sheet_of
+from clinaudit.model.profiles import bundled_names
+from clinaudit.ui import runs
+from clinaudit.ui.components import literal
+from clinaudit.ui.forms import settings_input
+from clinaudit.ui.pins import offer_pin
+from clinaudit.ui.server import access
+from clinaudit.ui.sheets import show_sheet
+from clinaudit.ui.shell import caught
+from clinaudit.ui.sources import NO_SOURCE, Source, source_input
+
+Extra = Callable[[Any, Source | None], None]
+
+
+def show_study(subject: Subject, kind: str, about: str, extra: Extra | None = None) -> None:
+    """`extra` draws what a saved study offers beyond its sheet."""
+    plan_type, source = SAVED[kind].plan_type, None
+    on_a_cohort = issubclass(plan_type, CohortPlan)
+
+    def start(plan: Settings, folder: Path | None = None) -> None:
+        if access().login and getattr(plan, "judge", "") not in ("", *bundled_names()):
+            raise AuditError(f"On a shared server the judge is one of {', '.join(bundled_names())}.")
+        runs.start(kind, study_for(subject, source.cohort if source else None, plan), folder)
+
+    row = st.container(horizontal=True, vertical_alignment="center")
+    with caught():
+        with st.sidebar:
+            try:
+                source = source_input() if on_a_cohort else None
+            finally:
+                plan = settings_input(plan_type)
+        if on_a_cohort and source is None:
+            st.info(NO_SOURCE)
+        elif row.button("Run the study", type="primary"):
+            start(plan)
+    row.caption(about)
+    can_resume = source or not on_a_cohort
+    folder = runs.pick(
+        kind, "Runs, newest first", (lambda own: start(SAVED[kind](Store(own)).plan, own)) if can_resume else None
+    )
+    if folder is None:
+        st.caption("Nothing has been run yet. Runs are saved as they go, with no note text, and are listed here.")
+    elif not runs.is_running(folder) and (folder / RESULT).exists():
+        saved, sheet = _opened(kind, folder)
+        setup = saved_setup(saved.manifest)
+        st.caption(literal(f"Run on {setup}."))
+        offer_pin(sheet, setup)
+        with st.container(key="sheet"):
+            show_sheet(sheet, kind)
+        if extra:
+            extra(saved, source)
+
+
+def _opened(kind: str, folder: Path) -> tuple[Saved[Any, Any], Sheet]:
+    if st.session_state.get("opened_study", [None])[0] != folder:
+        saved = SAVED[kind](Store(folder))
+        st.session_state.opened_study = (folder, saved, sheet_of(saved.summary()))
+    return st.session_state.opened_study[1:]

@@ -1,0 +1,30 @@
+"""What a user does on a page."""
+
+
+def paste(page, note):
+    page.get_by_role("textbox", name="Note", exact=True).fill(note)
+    page.get_by_role("button", name="Audit this note").click()
+
+
+def margins(page):
+    return page.get_by_role("row", name="Margin for").get_by_role("cell")
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option).click()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def go(page, name):
+    page.get_by_role("link", name=name, exact=True).click()
+    page.wait_for_function("name => document.title.startsWith(name)", arg=name)
+
+
+def enter(page, label, text):
+    box = page.get_by_label(label, exact=True)
+    box.fill(text)
+    box.press("Enter")
