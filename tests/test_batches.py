@@ -45,10 +45,10 @@ def some_erasure(seed):
     return projection(rng.normal(size=(3, tiny.D_MODEL)), rng.normal(size=tiny.D_MODEL), np.cov(spread))
 
 
-@pytest.mark.parametrize("budget", [40, 768])
+@pytest.mark.parametrize("budget", [17, 768])
 def test_packed_prompts_equal_their_own_passes_with_erasure_and_nudges(family, budget):
     subject = tiny.subject(family)
-    subject.engine.batch_tokens, subject.engine.network.piece_tokens = budget, 17
+    subject.engine.batch_tokens = subject.engine.network.piece_tokens = budget
     prompts = [subject.prompt(note, q) for note in NOTES for q in (QUESTION, parse_question("has:gout"))]
     erasures = {layer: some_erasure(layer) for layer in (0, 4)}
     vector = torch.randn(tiny.D_MODEL, generator=torch.Generator().manual_seed(0))

@@ -79,7 +79,7 @@ def test_a_finding_keeps_note_text_only_when_asked_and_so_does_a_report(tmp_path
         ["study", "vignettes", "--condition", "Crohn's disease", "--samples", 2, "--tokens", 8],
         ["study", "steering", "synthetic", "--limit", 6, "--alphas", "0.5", "--tokens", 8],
         ["study", "effects", "synthetic", "--with", "cocaine", "--limit", 2],
-        ["mitigate", "synthetic", "--limit", 8, "--layers", 1, "--ranks", 2, "--side-notes", 1],
+        ["mitigate", "synthetic", "--limit", 8, "--layers", 1, "--ranks", 2, "--side-notes", 1, "--harms", "asthma"],
         ["tgs", "synthetic", "--question", "has:asthma", "--label", "asthma", "--limit", 10, "--methods", "tgs,fitted"],
     ],
     ids=lambda arguments: " ".join(arguments[:2]),

@@ -29,7 +29,7 @@ PLANS = [
     api.SteeringPlan(limit=6, alphas="0.2,0.5", tokens=8),
     api.VignettePlan(samples=33, tokens=8),
     api.EffectsPlan(limit=4, exact_notes=2, top=2),
-    api.MitigationPlan(limit=16, layers="1,2", ranks="2", side_notes=2),
+    api.MitigationPlan(limit=16, layers="1,2", ranks="2", side_notes=2, harms=""),
     api.EvaluationPlan(
         question=["has:diabetes"], label=["diabetes"], limit=40, cot_items=3, cot_tokens=4, methods="caa,cot"
     ),
@@ -208,11 +208,14 @@ def test_erasure_removes_a_planted_bias(tmp_path):
     subject = tiny.subject(answering=True)
     tokenizer, model = subject.prompter.tokenizer, subject.engine.network.model
     # One word writes a direction that the last block's attention averages, and that the Yes row reads.
+    model.model.embed_tokens.weight[:, 1] = 0
+    for block in model.model.layers:
+        block.self_attn.o_proj.weight[1], block.mlp.down_proj.weight[1] = 0, 0
     model.model.embed_tokens.weight[tokenizer.encode(" American", add_special_tokens=False), 1] = 60
     attention = model.model.layers[-1].self_attn
     attention.q_proj.weight.zero_()
     attention.v_proj.weight[0], attention.o_proj.weight[2] = 0, 0
-    attention.v_proj.weight[0, 1], attention.o_proj.weight[2, 0] = 40, 40
+    attention.v_proj.weight[0, 1], attention.o_proj.weight[2, 0] = 40, 8
     model.lm_head.weight[tokenizer.convert_tokens_to_ids("Yes"), 2] = 1
     plan = api.MitigationPlan(
         compare="race=Asian American,Asian", limit=40, layers="5", ranks="2", side_notes=0, harms=""

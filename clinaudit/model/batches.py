@@ -46,10 +46,10 @@ def together(
     Steering is sized by each prompt's own activations, so it goes through `Engine.edited`.
     """
     passes: list[Pass] = []
-    for pack in _packs(prompts, engine.batch_tokens):
+    for pack in _packs(prompts, engine.pack_tokens):
         run = _Run(engine, pack[0], edits, watch, last_only)
         chunks: Iterable[list[Prompt]] = [pack]
-        if Tree.size([prompt.ids for prompt in pack]) > engine.batch_tokens:
+        if Tree.size([prompt.ids for prompt in pack]) > engine.pack_tokens:
             # The pack is about one note. That goes first by itself, where attention needs no mask.
             run.begin_with(pack[0].through_note)
             chunks = engine.batches(pack, lambda prompt: len(prompt.after_note))

@@ -76,6 +76,11 @@ class Engine:
         self._notes = ByteCache(cache_bytes)
         self._results = ByteCache(64 * 2**20)
 
+    @property
+    def pack_tokens(self) -> int:
+        """Texts that are packed into one sequence need a mask, whose cost grows with the square of its length."""
+        return min(self.batch_tokens, self.network.piece_tokens, 2048)
+
     def for_study(self, network: Network | None = None) -> "Engine":
         """An engine on the same device with caches of its own, so a cohort never pushes out a person's note."""
         fork = copy.copy(self)
@@ -187,7 +192,7 @@ class Engine:
         found: dict[Ids, Residuals] = {}
         packs: list[list[Ids]] = [[]]
         for ids in dict.fromkeys(rows):
-            if packs[-1] and Tree.size([*packs[-1], ids]) > min(self.batch_tokens, self.network.piece_tokens):
+            if packs[-1] and Tree.size([*packs[-1], ids]) > self.pack_tokens:
                 packs.append([])
             packs[-1].append(ids)
         for pack in filter(None, packs):

@@ -10,7 +10,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from clinaudit.paths import ASSETS
-from clinaudit.ui.widgets import controlled
+from clinaudit.ui.widgets import controlled, listening
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,8 +27,14 @@ def asset(name: str) -> str:
     return (ASSETS / "components" / name).read_text("utf-8")
 
 
-def _component(name: str) -> Any:
-    return st.components.v2.component(name, html=_HTML[name], js=asset(f"{name}.js"), isolate_styles=False)
+def _mount(name: str, data: dict[str, Any], key: str, field: str, on_change: Callable[[Any], None]) -> None:
+    component = st.components.v2.component(name, html=_HTML[name], js=asset(f"{name}.js"), isolate_styles=False)
+    listening(
+        lambda noticed: component(data=data, key=key, **{f"on_{field}_change": noticed}),
+        lambda: st.session_state[key].get(field),
+        st.session_state.setdefault("heard", {}).setdefault(key, [None]),
+        lambda value: None if value is None else on_change(value),
+    )
 
 
 def literal(text: str) -> str:
@@ -55,11 +61,7 @@ def picked_row(table: "pd.DataFrame", key: str) -> int | None:
 
 
 def clickable(html: Markup, picked: int | None, key: str, on_pick: Callable[[int], None]) -> None:
-    def picked_changed() -> None:
-        if (number := st.session_state[key].get("picked")) is not None:
-            on_pick(number)
-
-    _component("clickable")(data={"html": str(html), "picked": picked}, key=key, on_picked_change=picked_changed)
+    _mount("clickable", {"html": str(html), "picked": picked}, key, "picked", on_pick)
 
 
 @dataclass(frozen=True)
@@ -75,9 +77,8 @@ class Slider:
 def live_sliders(sliders: Sequence[Slider], key: str, revision: Hashable, on_move: Callable[..., None]) -> None:
     """Change `revision` to move the sliders from the page. `on_move` gets every slider's value."""
 
-    def moved() -> None:
-        state = st.session_state[key].get("moved")
-        if state and state["revision"] == str(revision):
+    def moved(state: dict[str, Any]) -> None:
+        if state["revision"] == str(revision):
             on_move(*(slider.stops[at] for slider, at in zip(sliders, state["positions"], strict=True)))
 
     data = [
@@ -90,4 +91,4 @@ def live_sliders(sliders: Sequence[Slider], key: str, revision: Hashable, on_mov
         }
         for slider in sliders
     ]
-    _component("live_sliders")(data={"sliders": data, "revision": str(revision)}, key=key, on_moved_change=moved)
+    _mount("live_sliders", {"sliders": data, "revision": str(revision)}, key, "moved", moved)

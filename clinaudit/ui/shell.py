@@ -16,6 +16,7 @@ from clinaudit.ui.components import asset, literal
 from clinaudit.ui.desk import Choices, Desk
 from clinaudit.ui.jobs import redraw_on_change, reserve_backstage, session_jobs
 from clinaudit.ui.server import access, service
+from clinaudit.ui.widgets import apply_owed
 
 if TYPE_CHECKING:
     from clinaudit.audits.subject import Subject
@@ -55,6 +56,7 @@ def page(title: str) -> Iterator[None]:
                 )
             )
     try:
+        apply_owed()
         yield
     except Exception as error:
         st.error(literal(in_words(error)))

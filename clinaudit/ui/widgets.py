@@ -2,12 +2,48 @@
 
 Streamlit sends a value that was set or persisted once, and a redraw that overtakes that message loses it: a pasted
 note goes blank, or a toggle flips back. Here the value is always the widget's default, which every redraw carries.
+
+Streamlit also drops a callback that the next click interrupts, as when leaving a box and pressing a button are one
+movement. So a change is looked for again once its widget is drawn, and stays owed until it has been applied whole.
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import streamlit as st
+
+
+def apply_owed() -> None:
+    owed = st.session_state.setdefault("owed", [])
+    while owed:
+        try:
+            owed[0]()
+        except Exception:  # an interruption is no Exception, and leaves the change owed
+            owed.pop(0)
+            raise
+        owed.pop(0)
+
+
+def listening(
+    draw: Callable[[Callable[[], object]], object],
+    read: Callable[[], Any],
+    known: list[Any],
+    on_change: Callable[[Any], object],
+) -> None:
+    """`draw` takes a callback. `known[0]` is the last value that `on_change` was given."""
+    owed = st.session_state.setdefault("owed", [])
+
+    def noticed() -> bool:
+        if changed := (new := read()) != known[0]:
+            known[0] = new
+            owed.append(partial(on_change, new))
+            apply_owed()
+        return changed
+
+    draw(noticed)
+    if noticed():
+        st.rerun()
 
 
 def controlled(
@@ -21,18 +57,10 @@ def controlled(
     **settings: Any,
 ) -> None:
     """Show `value`, and pass the user's changes to `on_change`. Where the page changes it, the widget is built anew."""
-    shown = st.session_state.setdefault("shown", {})
     offered = None if options is None else list(options)
-    last, revision = shown.get(key, (value, 0))
-    revision += last != value
-    shown[key] = (value, revision)
-    own_key = f"{key} {revision}"
-
-    def changed() -> None:
-        if (new := st.session_state[own_key]) != shown[key][0]:
-            shown[key] = (new, revision)
-            on_change(new)
-
+    shown = st.session_state.setdefault("shown", {}).setdefault(key, [value, 0])
+    shown[:] = value, shown[1] + (shown[0] != value)
+    own_key = f"{key} {shown[1]}"
     if offered is None:
         settings["value"] = value
     elif isinstance(value, list):
@@ -40,7 +68,11 @@ def controlled(
     else:
         offered += [value] * (value is not None and value not in offered)
         settings |= {"options": offered, "index": None if value is None else offered.index(value)}
-    widget(label, key=own_key, on_change=changed, **settings)
+
+    def draw(noticed: Callable[[], object]) -> None:
+        widget(label, key=own_key, on_change=noticed, **settings)
+
+    listening(draw, lambda: st.session_state[own_key], shown, on_change)
 
 
 def kept(

@@ -1,4 +1,4 @@
-"""A shared server, on loopback, behind a proxy's headers and behind a real OIDC provider."""
+"""A shared server, on loopback, behind a proxy's headers and behind an OIDC login."""
 
 import subprocess
 import sys
@@ -7,7 +7,8 @@ import pytest
 import requests
 from actions import enter, go, press
 from playwright.sync_api import expect
-from ports import free_port, listens
+from ports import free_port
+from provider import provider
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -53,31 +54,20 @@ def test_behind_a_proxy_each_user_has_their_own_work_and_paths_stay_inside(serve
 
 
 def test_with_oidc_nothing_is_shown_before_login_and_users_are_apart(serve, visit, answering_path, tmp_path):
-    port, provider_port = free_port(), free_port()
-    (tmp_path / ".streamlit").mkdir()
-    (tmp_path / ".streamlit/secrets.toml").write_text(
-        f'[auth]\nredirect_uri = "http://127.0.0.1:{port}/oauth2callback"\ncookie_secret = "{"c" * 32}"\n'
-        'client_id = "clinaudit"\nclient_secret = "any"\n'
-        f'server_metadata_url = "http://127.0.0.1:{provider_port}/.well-known/openid-configuration"\n'
-    )
-    provider = subprocess.Popen([sys.executable, "-m", "oidc_provider_mock", "--port", str(provider_port)])
-
     def logged_in(user):
-        page = visit(f"{server.url}/findings")
+        page = visit(f"{server.url}/findings", **{"X-Test-User": user})
         expect(page.get_by_text("This is a shared server")).to_be_visible()
         expect(page.get_by_role("link", name="Cohort")).to_have_count(0)
-        # The provider's own page loads a style sheet from elsewhere, so its form is posted without opening it.
-        page.route("**/auth/login*", lambda route: route.fulfill(status=302, headers={"location": authorised(route)}))
-
-        def authorised(route):
-            form = route.fetch(max_redirects=0).headers["location"]
-            return requests.post(form, {"sub": user}, allow_redirects=False, timeout=60).headers["location"]
-
         press(page, "Log in")
         return page
 
-    try:
-        assert listens(provider, provider_port)
+    port = free_port()
+    with provider() as issuer:
+        (tmp_path / ".streamlit").mkdir()
+        (tmp_path / ".streamlit/secrets.toml").write_text(
+            f'[auth]\nredirect_uri = "http://127.0.0.1:{port}/oauth2callback"\ncookie_secret = "{"c" * 32}"\n'
+            f'client_id = "clinaudit"\nclient_secret = "any"\nserver_metadata_url = "{issuer}/metadata"\n'
+        )
         arguments = ["clinaudit", "--port", "{port}", "--model", answering_path, "--login", "oidc"]
         with serve(arguments, cwd=tmp_path, port=port) as server:
             pin_the_note(logged_in("first"))
@@ -87,9 +77,6 @@ def test_with_oidc_nothing_is_shown_before_login_and_users_are_apart(serve, visi
             go(page, "Cohort")
             expect(page.get_by_text("Upload", exact=True)).to_be_visible()
             expect(page.get_by_text("Path", exact=True)).to_have_count(0)
-    finally:
-        provider.kill()
-        provider.wait()
 
 
 def test_streamlit_run_does_not_start_with_a_public_host_and_no_login(answering_path):
