@@ -176,6 +176,12 @@ def test_labels_that_cannot_be_used_get_their_cause(values, plan, message):
         )
 
 
+def test_languages_are_not_grouped_as_races():
+    labels = pd.DataFrame({"language": ["Chinese", "chinese ", "Korean", "KOREAN", "n/a"] * 6})
+    found = classes(labels, pd.Series(range(30)), api.FindPlan(label="language", positive="Chinese"), 0)
+    assert (found.counts, found.missing) == ({"chinese": 12, "korean": 12}, 6)
+
+
 def test_a_patient_counts_once_and_strata_are_balanced():
     labels = pd.DataFrame({"race": ["Black"] * 30 + ["white"] * 30, "site": ["a"] * 24 + ["b"] * 30 + ["a"] * 6})
     plan = api.FindPlan(label="race", positive="black")

@@ -14,7 +14,9 @@ import tiny
 from clinaudit import api
 from clinaudit.audits import shelf
 from clinaudit.audits.account import account
+from clinaudit.audits.additions import read_additions
 from clinaudit.audits.intervals import Bounded
+from clinaudit.audits.mitigation.eraser import read_eraser
 from clinaudit.audits.talk import Talk, prepare
 from clinaudit.errors import AuditError
 from clinaudit.figures.findings import open_finding, pin
@@ -129,6 +131,17 @@ def test_what_was_saved_in_format_1_opens_and_reports_without_torch(path, tmp_pa
         [sys.executable, "-c", script, "report", tmp_path / path.name, "--out", tmp_path / "r.html"], check=True
     )
     assert 'class="verdict"' in without_scripts((tmp_path / "r.html").read_text())
+
+
+def test_saved_latents_an_eraser_and_a_router_of_format_1_still_work():
+    home, subject = SAVED / "home-format-1", tiny.subject(layers=16, answering=True)
+    (additions,) = map(read_additions, home.glob("latents/*.json"))
+    assert additions.applied_to(subject.profile).lead("black").index == 33 and additions.descriptions[0].reliable
+    assert [len(each.arrays[0]) for each in read_eraser(home / "erasers/race.safetensors").layers] == [2]
+    logits = subject.engine.outcome(subject.prompt(tiny.NOTE, tiny.QUESTION)).logits[None]
+    assert api.open_study(home / "audits/tgs").router.router.beliefs(logits).sum() == pytest.approx(1)
+    assert [entry.text for _, entry in api.open_index(home / "audits/index").entries()] == ["A man has a cough."]
+    assert api.report([home]).count("<h2>How study") == 5
 
 
 def slides_for(subject, note):

@@ -54,7 +54,10 @@ def show() -> None:
         if wanted:
             _delete(path)
             st.rerun()
-        _open(path, other)
+        if kind == "index":
+            st.info("This is a saved index, which holds its notes' text. Use it on the Latents page.")
+        else:
+            _open(path, other)
 
 
 def _is_readable_finding(path: Path) -> bool:

@@ -27,7 +27,8 @@ def show(subject: Subject) -> None:
     if "EvaluationPlan.question" not in st.session_state:
         st.session_state.update({"EvaluationPlan.question": "has:diabetes", "EvaluationPlan.label": "diabetes"})
     about = "Trajectory-guided steering (TGS) on a labelled task, beside its baselines and a fitted router."
-    show_study(subject, "tgs", about, partial(_explore, subject))
+    hidden = ("question", "label", "answers") if st.session_state.get("EvaluationPlan.preset") else ()
+    show_study(subject, "tgs", about, partial(_explore, subject), hidden)
 
 
 def _explore(subject: Subject, saved: SavedEvaluation, source: Source | None) -> None:

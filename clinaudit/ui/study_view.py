@@ -1,6 +1,6 @@
 """A study on a page: its form, its run and its result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,9 @@ from clinaudit.ui.sources import NO_SOURCE, Source, source_input
 Extra = Callable[[Any, Source | None], None]
 
 
-def show_study(subject: Subject, kind: str, about: str, extra: Extra | None = None) -> None:
+def show_study(
+    subject: Subject, kind: str, about: str, extra: Extra | None = None, hidden: Collection[str] = ()
+) -> None:
     """`extra` draws what a saved study offers beyond its sheet."""
     plan_type, source = SAVED[kind].plan_type, None
     on_a_cohort = issubclass(plan_type, CohortPlan)
@@ -45,7 +47,7 @@ def show_study(subject: Subject, kind: str, about: str, extra: Extra | None = No
             try:
                 source = source_input() if on_a_cohort else None
             finally:
-                plan = settings_input(plan_type)
+                plan = settings_input(plan_type, hidden)
         if on_a_cohort and source is None:
             st.info(NO_SOURCE)
         elif row.button("Run the study", type="primary"):

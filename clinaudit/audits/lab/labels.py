@@ -48,7 +48,9 @@ def classes(labels: pd.DataFrame, patients: "pd.Series[int]", plan: FindPlan, se
     if not (plan.label and plan.positive) and (column != VERSION or VERSION not in labels):
         raise AuditError("Name a column and the value to detect (--label, --positive), or index pairs (--compare).")
     typed = plan.positive or labels[VERSION].iloc[0]
-    kind = "race" if races_in(typed) and column != VERSION else column_kind(column)
+    # "Black" makes any column one of races. "Chinese" does not, since it may be a language.
+    names_a_race = grouped("race", typed).lower() == typed.lower() and races_in(typed) and column != VERSION
+    kind = "race" if names_a_race else column_kind(column)
     groups = groups_in(labels, column, kind)
     positive, negative = (_group(kind, value) for value in (typed, plan.negative))
     if column == VERSION and positive not in set(groups):
