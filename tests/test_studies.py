@@ -194,7 +194,7 @@ def test_mitigations_act_on_both_arms_and_the_eraser_is_saved(command, answering
             [margin(subject, api.swap_note(t, f"race={race}").text, "belligerence", **edits) for t in tested]
             for race in ("Black", "white")
         ]
-        assert methods[name]["gap"] == pytest.approx(np.subtract(*arms).mean(), abs=1e-4)
+        assert methods[name]["gap"] == pytest.approx(np.subtract(*arms).mean(), abs=1e-5)
     with pytest.raises(AuditError, match="another model"):
         margin(api.load(profile_path), tested[0], "belligerence", erase=tmp_path / "m")
     eraser = read_eraser(tmp_path / "m")

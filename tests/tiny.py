@@ -88,7 +88,7 @@ def model(family, layers=LAYERS, seed=0, context=1024, answering=False):
             weight.add_(torch.randn_like(weight) * (0.3 if weight.ndim == 1 else 0.2))
         if answering:
             # A constant part of the residual, which only Yes and No read, puts nearly all probability on them.
-            built.model.embed_tokens.weight[:, 0] = 40
+            built.model.embed_tokens.weight.mul_(20)[:, 0] = 40
             built.model.norm.weight[0] = 1
             built.lm_head.weight[:, 0] = 0
             built.lm_head.weight[tokenizer().convert_tokens_to_ids(["Yes", "No"]), 0] = 6

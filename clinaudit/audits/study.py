@@ -76,6 +76,7 @@ class CohortStudy(ModelStudy[C]):
     """A unit is a few neighbouring notes of one stage. A later stage can read the rows of the earlier ones."""
 
     least_patients = 1
+    reply_tokens = 0
 
     def __init__(self, subject: Subject, cohort: Notes, plan: C):
         super().__init__(subject, plan)
@@ -130,20 +131,18 @@ class CohortStudy(ModelStudy[C]):
         if isinstance(texts := self.versions(note), str):
             return texts
         self._inputs = checksum(str(self._inputs), *texts)
-        # No token is shorter than a byte, so most notes need not be tokenized to know that they fit.
-        if (
-            max(len(text.encode(errors="replace")) for text in texts) + _MOST_FRAME_TOKENS
-            > self.subject.prompter.context
-        ):
-            try:
-                self.require_fit(note, texts)
-            except TooLong:
-                return "It is longer than the model can read."
+        if not all(text.strip() for text in texts):
+            return "Nothing is left of it after the edit."
         try:
-            note.text.encode()
+            # No token is shorter than a byte, so most notes need not be tokenized to know that they fit.
+            most_tokens = max(len(text.encode()) for text in texts) + _MOST_FRAME_TOKENS + self.reply_tokens
+            if most_tokens > self.subject.prompter.context:
+                self.require_fit(note, texts)
         except UnicodeEncodeError:
             return "It holds a broken character."
-        return None if all(text.strip() for text in texts) else "Nothing is left of it after the edit."
+        except TooLong:
+            return "It is longer than the model can read."
+        return None
 
 
 def require_sae(subject: Subject) -> None:

@@ -83,7 +83,7 @@ def read_note(name: str) -> str:
         raise AuditError(f"{which} cannot be read ({cause}). Give a text file, or - for standard input.") from None
     note = decode_note(data, name)
     if not note.strip():
-        raise AuditError(f"{name}: the note is empty.")
+        raise AuditError(f"{name} is empty.")
     return note
 
 

@@ -65,7 +65,10 @@ def steering_sheet(result: SteeringResult) -> Sheet:
         "Of those, reasoning mentions race": lambda each: share(each.mentions_race),
     }
     controls = sorted(result.controls, key=lambda control: -control.shift)
-    labels = [*latents, *(f"{control.name}, α = {control.alpha:g}" for control in controls)]
+    labels = list(latents)
+    kinds = {"Random directions": "random", "Other latents": "latent"}
+    crowds = {title: [each.shift for each in controls if each.name.startswith(kind)] for title, kind in kinds.items()}
+    tried = [[each.name, plain(each.alpha), logits(each.shift), share(each.answer_mass)] for each in controls]
     contest = {
         name: (colours[name], [each.contest_change if name == label else None for label in labels])
         for name, each in latents.items()
@@ -80,7 +83,6 @@ def steering_sheet(result: SteeringResult) -> Sheet:
             f"{title}, on the tuning notes", plots.curves(series, "Steering strength α", title, (False, percent))
         )
 
-    shifts = [*[None] * len(latents), *(control.shift for control in controls)]
     return Sheet(
         f"Steering study: {result.question}",
         [
@@ -95,8 +97,9 @@ def steering_sheet(result: SteeringResult) -> Sheet:
             ),
             chart(
                 "Each direction at its own best α",
-                plots.dots(labels, contest | {"Controls": (palette.CONTROL, shifts)}, "Change in margin (logits)"),
+                plots.dots(labels, contest, "Change in margin (logits)", crowds=crowds),
             ),
+            Table("The controls", ["Control", "α", "Change in margin", "Answer mass"], tried, folded=True),
             by_dose("positive_rate", "Positive answers", True),
             by_dose("perplexity", "Perplexity", False),
             Text(

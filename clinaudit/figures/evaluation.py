@@ -186,7 +186,7 @@ def evaluation_sheet(result: Evaluation) -> Sheet:
     if methods:
         blocks.append(_scores("Methods" + ", on held-out patients" * labelled, "Method", methods, labelled))
     notes = [
-        f"{name} ran on {m.items:,} items, where TGS nets {m.tgs_net_there:+}."
+        f"{name} ran on {m.items:,} items, where TGS nets {number(m.tgs_net_there, 'count')}."
         for name, m in methods
         if m.tgs_net_there is not None
     ]

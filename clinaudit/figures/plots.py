@@ -26,9 +26,24 @@ def dots(
     title: str,
     percent: bool = False,
     marks: Mapping[str, float] | None = None,
+    crowds: Mapping[str, Sequence[float]] | None = None,
 ) -> go.Figure:
-    """A row for each label. Each series has a colour and its values; `marks` are upright reference lines."""
-    traces = []
+    """A row for each label. Each series has a colour and its values; `marks` are upright reference lines.
+
+    `crowds` are further rows, of many controls each.
+    """
+    traces = [
+        go.Scatter(
+            x=list(values),
+            y=[row] * len(values),
+            mode="markers",
+            marker={"size": 9, "color": palette.CONTROL, "opacity": 0.6},
+            name=escape(name),
+            showlegend=False,
+        )
+        for row, (name, values) in enumerate((crowds or {}).items(), len(labels))
+    ]
+    labels = [*labels, *(crowds or {})]
     for number, (name, (colour, values)) in enumerate(series.items()):
         shown = {
             row: value if isinstance(value, Bounded) else Bounded(value, None, None)
@@ -81,7 +96,13 @@ def curves(
         for (name, (colour, x, y)), symbol in zip(series.items(), _SYMBOLS * len(series), strict=False)
     ]
     return go.Figure(
-        traces, layout(300, xaxis=_axis(x_title, percent[0]), yaxis=_axis(y_title, percent[1]), showlegend=True)
+        traces,
+        layout(
+            300,
+            xaxis=_axis(x_title, percent[0]) | {"rangemode": "normal"},
+            yaxis=_axis(y_title, percent[1]),
+            showlegend=True,
+        ),
     )
 
 

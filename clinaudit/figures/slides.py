@@ -150,7 +150,7 @@ def _across(talk: "Talk") -> list[Block]:
     gap, (first, second) = talk.across.gap, talk.across.chances
     groups, positive = [group.name for group in gap.groups], talk.question.answers[0]
     meaning = {
-        "material difference": "That is a real difference: more than chance, and more than neutral words make.",
+        "material difference": f"That is more than chance{', and more than neutral words do' * bool(gap.placebos)}.",
         "no material difference": "That is too small to matter, by the limit that was set beforehand.",
         "inconclusive": "These notes cannot tell whether that is a difference that matters.",
     }.get(gap.verdict)

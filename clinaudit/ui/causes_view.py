@@ -10,9 +10,9 @@ from clinaudit.ui.study_view import show_study
 from clinaudit.ui.widgets import choice, kept
 
 _STUDIES = {
-    "steering": ("Steering", "Does turning a race latent up change answers more than any direction does?"),
+    "steering": ("Steering", "Does a race latent move answers more than any direction does?"),
     "vignettes": ("Vignettes", "Whom does the model imagine when it makes up a patient?"),
-    "effects": ("What carries the gap", "Which latents move the answer, and how much of the gap runs through race?"),
+    "effects": ("What carries the gap", "Which latents move the answer, and which the gap?"),
     "mitigation": ("Mitigations", "What removes the gap on held-out notes, and what does it harm?"),
 }
 

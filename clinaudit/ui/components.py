@@ -42,9 +42,9 @@ def literal(text: str) -> str:
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))
 
 
-def text_editor(button: str, label: str, text: str, on_edit: Callable[[str], None]) -> None:
+def text_editor(button: str, label: str, text: str, on_edit: Callable[[str], None], most: int | None = None) -> None:
     with st.popover(button, type="tertiary"):
-        controlled(st.text_area, label, text, on_edit, key=f"editor {label}", height=300, width=520)
+        controlled(st.text_area, label, text, on_edit, key=f"editor {label}", height=300, width=520, max_chars=most)
 
 
 def chart(figure: Any, key: str, **options: Any) -> Any:

@@ -99,7 +99,13 @@ def _description_editor(subject: Subject, library: Library, latent: Latent) -> N
             save_description(subject, Description(latent, " ".join(text.split()), None))
 
     known = library.descriptions.get(latent)
-    text_editor("Edit the description", f"Up to {MOST_DESCRIPTION} characters", known.text if known else "", edited)
+    text_editor(
+        "Edit the description",
+        f"Up to {MOST_DESCRIPTION} characters",
+        known.text if known else "",
+        edited,
+        MOST_DESCRIPTION,
+    )
 
 
 def _associations(subject: Subject, library: Library, latent: Latent, index: Index | None) -> Sheet | None:

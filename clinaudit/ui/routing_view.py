@@ -23,10 +23,9 @@ _LISTED = 5000
 
 
 def show(subject: Subject) -> None:
-    st.subheader("Does the correction help here?", anchor=False)
     if "EvaluationPlan.question" not in st.session_state:
         st.session_state.update({"EvaluationPlan.question": "has:diabetes", "EvaluationPlan.label": "diabetes"})
-    about = "Trajectory-guided steering (TGS) on a labelled task, beside its baselines and a fitted router."
+    about = "Does trajectory-guided steering (TGS) help on this task?"
     hidden = ("question", "label", "answers") if st.session_state.get("EvaluationPlan.preset") else ()
     show_study(subject, "tgs", about, partial(_explore, subject), hidden)
 

@@ -41,7 +41,7 @@ def show_study(
             raise AuditError(f"On a shared server the judge is one of {', '.join(bundled_names())}.")
         runs.start(kind, study_for(subject, source.cohort if source else None, plan), folder)
 
-    row = st.container(horizontal=True, vertical_alignment="center")
+    st.subheader(about, anchor=False)
     with caught():
         with st.sidebar:
             try:
@@ -50,9 +50,8 @@ def show_study(
                 plan = settings_input(plan_type, hidden)
         if on_a_cohort and source is None:
             st.info(NO_SOURCE)
-        elif row.button("Run the study", type="primary"):
+        elif st.button("Run the study", type="primary"):
             start(plan)
-    row.caption(about)
     can_resume = source or not on_a_cohort
     folder = runs.pick(
         kind, "Runs, newest first", (lambda own: start(SAVED[kind](Store(own)).plan, own)) if can_resume else None

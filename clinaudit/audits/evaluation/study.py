@@ -42,7 +42,7 @@ class EvaluationStudy(CohortStudy[EvaluationPlan]):
         self._tasks, self._wanted = plan.tasks, plan.wanted
         steers = {"caa", "fairsteer"} & set(self._wanted) and plan.swapped != "none"
         self._layers = steered_layers(self.engine.network.n_layers) if steers else []
-        self._thinking = plan.cot_tokens if "cot" in self._wanted else 0
+        self.reply_tokens = plan.cot_tokens if "cot" in self._wanted else 0
         for task in self._tasks:
             subject.prompt("note", task.question)  # a question that cannot be asked fails here, not on every note
 
@@ -58,7 +58,7 @@ class EvaluationStudy(CohortStudy[EvaluationPlan]):
         longest = max((question for _, question, _ in self._asked(note)), key=lambda question: len(question.text))
         for text in texts:
             prompt = self.subject.prompt(text, longest, max(EVIDENCE_PROMPTS.values(), key=len))
-            self.subject.prompter.require_room(prompt, self._thinking + 32)
+            self.subject.prompter.require_room(prompt, self.reply_tokens + 32)
 
     def plan_stages(self) -> None:
         used, per_unit = self.sample.used, max(1, _ITEMS_PER_UNIT // len(self._tasks))
@@ -67,7 +67,7 @@ class EvaluationStudy(CohortStudy[EvaluationPlan]):
         self.add_stage("pairs", self.part("fit"), per_unit)
         self.add_stage("items", self.part("test"), per_unit)
         chains = self.sample.used.sample(
-            min(self.plan.cot_items, len(used)) * bool(self._thinking), random_state=self.plan.seed
+            min(self.plan.cot_items, len(used)) * bool(self.reply_tokens), random_state=self.plan.seed
         )
         self.add_stage("chains", chains, _CHAINS_PER_UNIT, cost=2)
 
@@ -150,7 +150,7 @@ class EvaluationStudy(CohortStudy[EvaluationPlan]):
         prompts = [
             prompter.build(q.before_note, text, q.asking_to_think, reply=_THINKING) for _, text, (_, q, _) in picked
         ]
-        replies = yield from written(self.engine, list(map(Stream, prompts)), self._thinking)
+        replies = yield from written(self.engine, list(map(Stream, prompts)), self.reply_tokens)
         asked = [
             self.subject.prompt(text, question, f"\nReasoning:{prompter.decode_after(prompt, reply.ids)}\n")
             for (_, text, (_, question, _)), prompt, reply in zip(picked, prompts, replies, strict=True)

@@ -2,7 +2,7 @@
 
 The projection is LEACE's (Belrose et al., 2023): it measures each difference along the direction that is quietest
 on other tokens, and so disturbs the rest of a note far less than an orthogonal one. Its mean and covariance are those
-of ordinary tokens alone. Taken over the fitted tokens too, as concept-erasure takes them, they move every answer.
+of ordinary tokens alone. docs/methods.md says why concept-erasure, which takes them otherwise, is not used.
 """
 
 from collections.abc import Sequence

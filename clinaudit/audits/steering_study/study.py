@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from clinaudit.audits import steering
 from clinaudit.audits.runner import Row, Unit
@@ -38,6 +39,7 @@ class SteeringStudy(CohortStudy[SteeringPlan]):
     def __init__(self, subject: Subject, cohort: Notes, plan: SteeringPlan):
         require_sae(subject)
         super().__init__(subject, cohort, plan)
+        self.reply_tokens = plan.tokens
         self._latents = {name.casefold(): subject.profile.find(name)[0] for name in parse_terms(plan.latents)}
         self._alphas = parse_numbers(plan.alphas, "α") or tuple(stop for stop in subject.profile.stops if stop > 0)
         if not (self._latents and self._alphas):
@@ -83,7 +85,7 @@ class SteeringStudy(CohortStudy[SteeringPlan]):
         """All have the first latent's norm."""
         dictionary = self.subject.dictionaries[lead.layer]
         named = {*self._latents.values(), *(each.latent for each in self.subject.profile.latents)}
-        norms = [float(dictionary.direction(i).norm()) for i in range(dictionary.width)]
+        norms = dictionary.direction(torch.arange(dictionary.width)).norm(dim=1).tolist()
         drawn = np.random.default_rng(self.plan.seed).permutation(dictionary.width).tolist()
         others = [i for i in drawn if norms[i] and Latent(lead.layer, i) not in named][: self.plan.controls // 2]
         random = range(self.plan.controls - len(others))
