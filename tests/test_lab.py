@@ -18,7 +18,7 @@ from sklearn.metrics import roc_auc_score
 from clinaudit import api
 from clinaudit.audits.additions import Description
 from clinaudit.audits.intervals import Bounded
-from clinaudit.audits.lab import library
+from clinaudit.audits.lab import finding, library
 from clinaudit.audits.lab.cards import neuronpedia_id
 from clinaudit.audits.lab.explainers import on_this_machine
 from clinaudit.audits.lab.labels import classes
@@ -106,6 +106,18 @@ def test_find_ranks_a_planted_latent_first_and_reads_it(planted):
     ) == 24
     assert {group.name: group.fires.value for group in seen.groups} == {"Black": 1, "white": 0}
     assert PLANTED in [each.latent for each in shelf.search("PAIN")] and shelf.search("40")[0].latent == PLANTED
+
+
+def test_of_equal_detectors_the_one_that_steers_ranks_first(planted, monkeypatch):
+    def steer(subject, latents, *_):
+        yield
+        stated = [finding.Stated(6 if number == 2 else 1, 0.5) for number in range(len(latents))]
+        return stated, finding.SteeringControls(6, 0, finding.Stated(1, 0.5))
+
+    plain = api.finish(api.find(*planted, api.FindPlan(label="race", positive="Black", steered=0)))
+    monkeypatch.setattr(finding, "_steer", steer)
+    steered = api.finish(api.find(*planted, api.FindPlan(label="race", positive="Black")))
+    assert [each.index for each in steered.latents[:3]] == [plain.latents[place].index for place in (2, 0, 1)]
 
 
 def test_associations_find_a_planted_word_and_no_other(planted):
@@ -261,7 +273,7 @@ def test_the_commands_work_from_pairs_and_save_only_when_asked(command, profile_
     _, (shown,), _ = command("latents", "show", "black", tmp_path / "index", *model)
     assert shown["seen"]["texts"] == 48 and shown["associations"]["on_probes"][0]["phrases"] == 90
     _, (described,), _ = command("latents", "describe", tmp_path / "index", "--race-related", 2, *model)
-    assert [each["written_by"] is not None for each in described["latents"]] == [True, True]
+    assert len(described["latents"]) == 4 and all(each["written_by"] for each in described["latents"])
     code, _, error = command("latents", "find", tmp_path / "index", "--mask", "race", *model)
     assert code == 2 and "made already" in error
 

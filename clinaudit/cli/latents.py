@@ -185,7 +185,7 @@ def run_describe(options: argparse.Namespace) -> None:
     endpoint, plan, subject = endpoint_of(options), _index_plan(options), load_subject(options)
     latents = [latent for name in parse_terms(options.latents) for latent in subject.profile.find(name)]
     with _indexed(options, plan, subject) as (_, index):
-        latents = latents or most_race_related(index, options.race_related)
+        latents = latents or most_race_related(subject, index, options.race_related)
         found = finish(describe(subject, index, latents, endpoint or LoadedExplainer(subject), options.per_tercile))
     emit(options, _Listed(found), str(descriptions_sheet(found)))
 

@@ -101,7 +101,7 @@ def run_describe(options: argparse.Namespace) -> None:
     notes = unseen_openings(subject, documents)
     run_with_progress(IndexStudy(subject, notes, IndexPlan()), options.out)
     index = Index(Store(options.out), notes)
-    latents = most_race_related(index, options.race_related)
+    latents = most_race_related(subject, index, options.race_related)
     found = finish(describe(subject, index, latents, endpoint or LoadedExplainer(subject), options.per_tercile))
     ship(subject, index, found)
     emit(options, index.counts, str(descriptions_sheet(found)))

@@ -52,7 +52,8 @@ def found_sheet(found: "Found") -> Sheet:
     chance = "" if (best.low or 0) > 0.5 else " That is not clearly better than chance."
     blocks: list[Block] = [
         Text(
-            f"Latent {best.index} tells “{found.positive}” best on the training patients{masked}. On held-out ones its "
+            f"Latent {best.index} ranks first for “{found.positive}” on the training patients{masked}. On held-out "
+            "ones its "
             f"AUROC is {auroc(best)}.{chance}",
             "verdict",
         ),
@@ -61,7 +62,7 @@ def found_sheet(found: "Found") -> Sheet:
             f"labels, {plain(found.shuffled_probe)}."
         ),
         Table(
-            "Latents, by AUROC on the training patients",
+            f"Latents, by detection{' and steering' * bool(found.controls)} on the training patients",
             ["Latent", "Peaks on", "AUROC, held out", "Probe weight", f"Steered, it states “{found.positive}”"],
             [[str(c.index), ", ".join(c.words[:4]), auroc(c), logits(c.weight), stated(c)] for c in found.latents],
             quoting=["Peaks on"],

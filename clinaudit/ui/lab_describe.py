@@ -51,7 +51,7 @@ def _describe(subject: Subject, index: Index) -> None:
     steps = None
     if wanted:
         latents = [latent for name in parse_terms(typed) for latent in subject.profile.find(name)]
-        steps = describe(subject, index, latents or most_race_related(index, 30), explainer())
+        steps = describe(subject, index, latents or most_race_related(subject, index, 30), explainer())
     session_jobs().on_request("lab describe", index, steps, "Describing; each is saved as it is scored")
 
 

@@ -35,7 +35,9 @@ def test_a_latent_is_found_saved_read_and_described(tiny_server, visit):
     assert not (tiny_server.folder / "home/audits").exists()
     page.get_by_text("Find", exact=True).click()
     press(page, "Find latents")
-    best = re.search(r"Latent (\d+) tells “Black”", page.locator(".verdict", has_text="tells").inner_text())[1]
+    best = re.search(
+        r"Latent (\d+) ranks first for “Black”", page.locator(".verdict", has_text="ranks first").inner_text()
+    )[1]
     press(page, "Save into my profile")
     expect(page.get_by_text("now leads the group")).to_be_visible()
     press(page, "Read it")

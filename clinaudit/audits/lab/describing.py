@@ -26,15 +26,20 @@ _LEAST_FIRED = 20
 _OPENING = "The marked words all refer to"
 
 
-def most_race_related(index: Index, count: int) -> list[Latent]:
-    """Those whose maxima most often lie on a mention of race, among latents with enough examples to score."""
+def most_race_related(subject: Subject, index: Index, count: int) -> list[Latent]:
+    """Those whose maxima most often lie on a mention of race, among latents with enough examples to score.
+
+    The profile's Black and white latents are added, since one that also fires on every age can miss that list.
+    """
     top = index.catalogue
     share = np.where(top.fired >= _LEAST_FIRED, top.on_race, 0)
     if not share.any():
         raise AuditError(
             "Too few of these notes mention race. Index counterfactual pairs, with --compare race=Black,white."
         )
-    return [Latent(index.layer, i) for i in np.argsort(-share, kind="stable")[:count].tolist() if share[i]]
+    ranked = [Latent(index.layer, i) for i in np.argsort(-share, kind="stable")[:count].tolist() if share[i]]
+    leads = [lead for lead in map(subject.profile.lead, ("black", "white")) if lead and lead.layer == index.layer]
+    return list(dict.fromkeys([*ranked, *leads]))
 
 
 def describe(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
@@ -72,7 +73,7 @@ class Found:
     held_out: tuple[int, int]
     probe: Bounded
     shuffled_probe: Bounded  # the control: the same probe, fitted on shuffled labels
-    latents: list[Candidate]  # by training AUROC
+    latents: list[Candidate]  # by detection and steering, on the training patients
     probe_latents: list[Candidate]  # by weight
     controls: SteeringControls | None
 
@@ -109,13 +110,14 @@ def find(subject: Subject, index: Index, plan: FindPlan) -> Steps[Found]:
 
     latents, controls = list(map(candidate, best)), None
     if tested := latents[: plan.steered]:
-        numbers = sides.chosen.index[test][~positive[test]][: plan.steering_notes]
+        numbers = sides.chosen.index[train][~positive[train]][: plan.steering_notes]
         notes = [(entry.text, entry.fields[sides.column]) for _, entry in index.entries(numbers)]
         attribute = parse_setting(index.plan.compare)[0].name if sides.column == VERSION else sides.kind
         stated, controls = yield from _steer(
             subject, [each.latent for each in tested], replace(sides, kind=attribute), notes
         )
         latents[: len(tested)] = [replace(each, steering=own) for each, own in zip(tested, stated, strict=True)]
+        latents.sort(key=partial(_merit, controls), reverse=True)
     train_sizes, test_sizes = ((int(positive[part].sum()), int((~positive[part]).sum())) for part in (train, test))
     return Found(
         index.counts,
@@ -134,10 +136,16 @@ def find(subject: Subject, index: Index, plan: FindPlan) -> Steps[Found]:
     )
 
 
+def _merit(controls: SteeringControls, candidate: Candidate) -> float:
+    """Detection and steering together, weighed as `sae choose` weighs them. Steering counts beyond its controls."""
+    beyond = candidate.steering.notes - max(controls.unsteered, controls.random.notes) if candidate.steering else 0
+    return candidate.training_auroc + max(0, beyond) / controls.notes / 2
+
+
 def _steer(
     subject: Subject, latents: list[Latent], sides: Classes, notes: Sequence[tuple[str, str]]
 ) -> Steps[tuple[list[Stated], SteeringControls]]:
-    """Ask for the attribute of held-out notes of the other class, with its mentions taken out."""
+    """Ask for the attribute of notes of the other class, with its mentions taken out."""
     alphas = [stop for stop in subject.profile.stops if stop > 0][-2:] or [1.0]
     runs: list[Edits] = [(Steer(latent, alpha),) for latent in latents for alpha in alphas]
     runs += [*(as_control(edits, seed=0) for edits in runs[: len(alphas)]), ()]

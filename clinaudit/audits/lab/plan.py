@@ -80,5 +80,5 @@ class FindPlan(Settings):
     negative: str = setting("", "Against", "one other value; by default all others")
     stratify: str = setting("", "Balance within", "a column, such as the source, that is confounded with the label")
     top: int = setting(10, "Latents to list", ge=1, le=200)
-    steered: int = setting(5, "Latents to test by steering", ge=0, le=200)
-    steering_notes: int = setting(8, "Notes to steer on", ge=1, le=1000)
+    steered: int = setting(10, "Latents to test by steering", ge=0, le=200)
+    steering_notes: int = setting(6, "Notes to steer on", ge=1, le=1000)
