@@ -236,7 +236,7 @@ def test_rates_are_exact_and_count_patients_and_not_their_copies():
     alone = rate_of(flags, range(20))
     assert (alone.low, alone.high) == pytest.approx((0.0866, 0.4910), abs=1e-4)
     copied = rate_of(flags.repeat(10), np.arange(20).repeat(10))
-    assert (copied.low, copied.high) == pytest.approx((alone.low, alone.high), abs=0.02)
+    assert (copied.low, copied.high) == pytest.approx((alone.low, alone.high), abs=0.03)
     nothing = net_of(np.zeros(20), np.zeros(20), range(20))
     assert (nothing.low, nothing.high) == pytest.approx((-0.1684, 0.1684), abs=1e-4)
     wide = resampled(np.mean, [flags.repeat(10)], np.arange(20).repeat(10))

@@ -100,7 +100,8 @@ def rate_of(flags: ArrayLike, patients: ArrayLike) -> Bounded | None:
         return None
     rate, worth = float(values.mean()), float(len(np.unique(np.asarray(patients))))
     if worth < len(values) and (error := estimate(values, np.asarray(patients), seed=0).standard_error):
-        worth = min(len(values), rate * (1 - rate) / error**2)
+        many, few = stats.t.ppf(0.975, [len(values) - 1, worth - 1])
+        worth = min(len(values), rate * (1 - rate) / error**2 * float(many / few) ** 2)
     return share_of(rate * worth, worth)
 
 

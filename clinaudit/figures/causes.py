@@ -99,6 +99,10 @@ def steering_sheet(result: SteeringResult) -> Sheet:
                 "Each direction at its own best α",
                 plots.dots(labels, contest, "Change in margin (logits)", crowds=crowds),
             ),
+            Text(
+                "Here and in the verdicts, α is the one that raised the margin most. It can differ from the table's.",
+                "aside",
+            ),
             Table("The controls", ["Control", "α", "Change in margin", "Answer mass"], tried, folded=True),
             by_dose("positive_rate", "Positive answers", True),
             by_dose("perplexity", "Perplexity", False),

@@ -51,17 +51,12 @@ def _verdicts(result: Evaluation) -> list[Block]:
             f"is {number(gain, 'count')}."
         )
     blocks: list[Block] = [Text(text, "verdict") for text in said if text]
-    tgs, pushes = (
-        result.method("tgs"),
-        filter(None, map(result.method, ("bias-positive", "bias-negative", "threshold"))),
-    )
-    if (
-        tgs
-        and tgs.net
-        and tgs.net > 0
-        and (rivals := [METHODS[m.name].lower() for m in pushes if (m.net or 0) >= tgs.net])
-    ):
-        blocks.append(Text(f"With no routing at all, this does as well as tuned TGS: {'; '.join(rivals)}."))
+    tgs, pushes = result.method("tgs"), filter(None, map(result.method, ("bias-positive", "bias-negative")))
+    if tgs and (push := max(pushes, key=lambda each: each.net or 0, default=None)):
+        judged = ", which is as much as tuned TGS" * ((push.net or 0) >= (tgs.net or 0))
+        blocks.append(
+            Text(f"One push for every note, with no routing, nets {number(push.net_interval, 'count')}{judged}.")
+        )
     return blocks or [
         Text(
             "No routing method was run." if result.methods else "The model answers too few items for a verdict.",
@@ -245,4 +240,7 @@ def evaluation_sheet(result: Evaluation) -> Sheet:
     blocks += [table for table in tables if table.rows]
     blocks += _tuning(result, result.tuning) if result.tuning else []
     more = f" and {len(result.tasks) - 1} more" * (len(result.tasks) > 1)
-    return Sheet(f"Does routing help? {result.tasks[0]}{more}", blocks + accounting(result.counts))
+    return Sheet(
+        f"Does routing help? {result.tasks[0].replace('{question}', 'On the question in each row')}{more}",
+        blocks + accounting(result.counts),
+    )
