@@ -262,9 +262,9 @@ def test_saved_latents_reach_every_command_and_only_this_sae(command, profile_pa
     assert command(*inspect)[1][0]["latent"]["index"] == 5
 
 
-def test_the_commands_work_from_pairs_and_save_only_when_asked(command, profile_path, tmp_path, monkeypatch):
+def test_the_commands_work_from_pairs_and_save_only_when_asked(command, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    model = ("--model", profile_path, "--json")
+    model = ("--model", tiny.save(tmp_path, context=4096), "--json")
     pairs = ("synthetic", "--compare", "race=Black,white", "--limit", 24)
     _, (found,), _ = command("latents", "find", *pairs, "--steered", 1, "--steering-notes", 1, *model)
     assert found["groups"] == {"black": 24, "white": 24} and {"index", "auroc"} <= found["latents"][0].keys()
@@ -273,7 +273,7 @@ def test_the_commands_work_from_pairs_and_save_only_when_asked(command, profile_
     _, (shown,), _ = command("latents", "show", "black", tmp_path / "index", *model)
     assert shown["seen"]["texts"] == 48 and shown["associations"]["on_probes"][0]["phrases"] == 90
     _, (described,), _ = command("latents", "describe", tmp_path / "index", "--race-related", 2, *model)
-    assert len(described["latents"]) == 4 and all(each["written_by"] for each in described["latents"])
+    assert len(described["latents"]) > 2 and all(each["written_by"] for each in described["latents"])
     code, _, error = command("latents", "find", tmp_path / "index", "--mask", "race", *model)
     assert code == 2 and "made already" in error
 

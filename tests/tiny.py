@@ -122,9 +122,9 @@ def subject(family="llama", layers=LAYERS, dtype=torch.float32, sae_settings=Non
     )
 
 
-def save(folder, family="llama", layers=LAYERS, answering=False):
+def save(folder, family="llama", layers=LAYERS, **options):
     """A model folder, its SAEs and a profile on disk. Returns the profile's path."""
-    model(family, layers, answering=answering).save_pretrained(folder / "model")
+    model(family, layers, **options).save_pretrained(folder / "model")
     tokenizer().save_pretrained(folder / "model")
     for layer in SAE_LAYERS:
         built = sae(layer)

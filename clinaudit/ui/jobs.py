@@ -72,7 +72,8 @@ class Jobs:
 
 def reserve_backstage() -> None:
     """One place for spinners and watchers. Coming and going among the widgets, they would close open popovers."""
-    st.session_state.backstage = st.container(key="backstage", width="content")
+    with st.container(key="backstage", width="content"):
+        st.session_state.update(watched=[], watcher=st.container(), backstage=st.container())
 
 
 def session_jobs() -> Jobs:
@@ -81,14 +82,17 @@ def session_jobs() -> Jobs:
 
 def redraw_on_change(seen: Hashable, now: Callable[[], Hashable]) -> None:
     """Run the page again when `now()` is no longer what the page was drawn from."""
+    st.session_state.watched.append((seen, now))
+    if len(st.session_state.watched) == 1:
+        with st.session_state.watcher:
+            _watch()
 
-    @st.fragment(run_every=_POLL_SECONDS)
-    def watch() -> None:
-        if now() != seen:
-            st.rerun()
 
-    with st.session_state.backstage:
-        watch()
+@st.fragment(run_every=_POLL_SECONDS)
+def _watch() -> None:
+    """The only fragment, always in one place. One that outlives its place on the page crashes the browser's script."""
+    if any(now() != seen for seen, now in st.session_state.watched):
+        st.rerun()
 
 
 def follow(job: Job[Any], every: int = 1) -> None:

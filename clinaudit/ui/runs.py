@@ -1,5 +1,6 @@
 """Studies started in the browser. They belong to the server, so they outlive a page change or a closed tab."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from clinaudit.ui.jobs import redraw_on_change
 from clinaudit.ui.server import service
 from clinaudit.ui.shell import in_words
 from clinaudit.ui.widgets import kept
+
+_REDRAW_SECONDS = 3
 
 _runs: dict[Path, tuple[str, Job[runner.Progress]]] = {}
 
@@ -59,18 +62,11 @@ def pick(kind: str, label: str, resume: Callable[[Path], None] | None) -> Path |
 
 
 def show_progress(job: Job[runner.Progress]) -> None:
-    # The bar moves by itself. The whole page, with its statistics, is drawn again only for every few saves.
-    def state() -> tuple[int, bool]:
-        saves = job.latest.saves if job.latest else 0
-        return min(saves, 2) + saves // 5, job.done
+    def state() -> tuple[float, bool]:
+        return time.monotonic() // _REDRAW_SECONDS, job.done
 
     redraw_on_change((state()[0], False), state)
-
-    @st.fragment(run_every=1)
-    def bar() -> None:
-        progress = job.latest
-        st.progress(progress.done / progress.total if progress and progress.total else 0.0, str(progress or "Starting"))
-
+    progress = job.latest
     with st.container(horizontal=True, vertical_alignment="center"):
-        bar()
+        st.progress(progress.done / progress.total if progress and progress.total else 0.0, str(progress or "Starting"))
         st.button("Cancel", on_click=job.cancel)

@@ -72,7 +72,11 @@ def controlled(
     def draw(noticed: Callable[[], object]) -> None:
         widget(label, key=own_key, on_change=noticed, **settings)
 
-    listening(draw, lambda: st.session_state[own_key], shown, on_change)
+    def read() -> Any:
+        # The browser can still report a widget that has been replaced, and its old value is no change.
+        return st.session_state.get(own_key, shown[0]) if own_key == f"{key} {shown[1]}" else shown[0]
+
+    listening(draw, read, shown, on_change)
 
 
 def kept(

@@ -30,7 +30,7 @@ def trap(event, arguments):
 sys.addaudithook(trap)
 """
 
-expect.set_options(timeout=int(os.environ.get("T", 90_000)))
+expect.set_options(timeout=90_000)
 
 
 @dataclass
@@ -117,7 +117,7 @@ def visit(browser):
             lambda url: not url.startswith(("http://127.0.0.1:", "file:", "blob:")) or "SECRET" in url, outside
         )
         page = contexts[-1].new_page()
-        page.set_default_timeout(int(os.environ.get("T", 90_000)))
+        page.set_default_timeout(90_000)
         page.on("pageerror", lambda error: faults.append(error))
         page.goto(url)
         return page

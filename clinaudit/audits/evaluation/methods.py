@@ -43,7 +43,8 @@ class Methods:
             )
         if name == "oracle":
             strength = [
-                self.settings("tgs" if self.routable else "", fold).strength for fold in range(items.folds.max() + 1)
+                self.settings("tgs" if self.routable else "", fold).strength or self._default.strength
+                for fold in range(items.folds.max() + 1)
             ]
             return self._by_fold(
                 lambda fold, logits, held: routing.pushed(logits[:, -1], items.labels[held], strength[fold]).argmax(1)
