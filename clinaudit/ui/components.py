@@ -28,7 +28,7 @@ def asset(name: str) -> str:
 
 
 def _mount(name: str, data: dict[str, Any], key: str, field: str, on_change: Callable[[Any], None]) -> None:
-    component = st.components.v2.component(name, html=_HTML[name], js=asset(f"{name}.js"), isolate_styles=False)
+    component: Any = st.components.v2.component(name, html=_HTML[name], js=asset(f"{name}.js"), isolate_styles=False)
     listening(
         lambda noticed: component(data=data, key=key, **{f"on_{field}_change": noticed}),
         lambda: st.session_state[key].get(field),
