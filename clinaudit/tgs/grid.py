@@ -75,5 +75,7 @@ def sweep(logits: Trajectories, labels: Int[np.ndarray, " item"], folds: Int[np.
                     ]
                 )
                 rules.append(replace(search, late_layer=late, relative_growth=relative))
-    table: np.ndarray = np.array(counts).reshape((len(rules), len(edges) - 1, len(TAUS), 2, len(STRENGTHS))).swapaxes(0, 1)
+    table: np.ndarray = (
+        np.array(counts).reshape((len(rules), len(edges) - 1, len(TAUS), 2, len(STRENGTHS))).swapaxes(0, 1)
+    )
     return Grid(rules, table[..., 0, :], table[..., 1, :])
