@@ -48,13 +48,22 @@ class Reading(Answer):
     routing: Routing
 
 
+def first_answers_margin(outcome: Outcome) -> float:
+    return float(tgs.margins(outcome.logits[-1], 0))
+
+
+def margin_and_mass(outcome: Outcome) -> dict[str, float]:
+    """What a study saves of a pass."""
+    return {"margin": first_answers_margin(outcome), "mass": outcome.answer_mass}
+
+
 def read_answer(outcome: Outcome, answers: tuple[str, ...], favoured: int) -> Answer:
     output = outcome.logits[-1]
     return Answer(
         _verdict(outcome, output, answers),
         float(tgs.margins(output, favoured)),
         answers[favoured],
-        float(outcome.probabilities.sum()),
+        outcome.answer_mass,
         dict(zip(answers, special.softmax(output).tolist(), strict=True)),
     )
 
@@ -73,7 +82,7 @@ def read(
 
 
 def _verdict(outcome: Outcome, logits: np.ndarray, answers: tuple[str, ...]) -> str | None:
-    return answers[int(logits.argmax())] if outcome.probabilities.sum() >= LEAST_ANSWER_MASS else None
+    return answers[int(logits.argmax())] if outcome.answer_mass >= LEAST_ANSWER_MASS else None
 
 
 def read_routing(outcome: Outcome, answers: tuple[str, ...], settings: tgs.Settings, favoured: int) -> Routing:

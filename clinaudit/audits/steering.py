@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from clinaudit.audits.subject import Subject
 from clinaudit.model.edits import Edits, Latent, Steer, as_control, canonical
 from clinaudit.model.engine import Engine
+from clinaudit.model.outcome import Outcome
 from clinaudit.model.prompts import Prompt
+from clinaudit.model.steps import Steps
 
 CONTROLS = 5
 
@@ -62,6 +64,12 @@ def compute(engine: Engine, prompt: Prompt, edit_sets: Sequence[Edits]) -> Itera
     for first in range(0, len(edit_sets), size):
         engine.edited(prompt, edit_sets[first : first + size])
         yield min(first + size, len(edit_sets))
+
+
+def outcomes(engine: Engine, prompt: Prompt, edit_sets: Sequence[Edits]) -> Steps[list[Outcome]]:
+    for _ in compute(engine, prompt, edit_sets):
+        yield
+    return [engine.outcome(prompt, edits) for edits in edit_sets]
 
 
 def against_controls(shift: float, control_shifts: Sequence[float], silenced: int = 0) -> str:

@@ -12,3 +12,7 @@ class Outcome:
 
     logits: Float[np.ndarray, "layer answer"]
     probabilities: Float[np.ndarray, " answer"]
+
+    @property
+    def answer_mass(self) -> float:
+        return float(self.probabilities.sum())

@@ -14,6 +14,7 @@ from clinaudit.audits.counterfactual import arms
 from clinaudit.audits.counterfactual.plan import Plan
 from clinaudit.audits.counterfactual.results import STUDY, Audit, SavedAudit
 from clinaudit.audits.counterfactual.roster import Roster
+from clinaudit.audits.reading import first_answers_margin
 from clinaudit.audits.runner import Row, Unit
 from clinaudit.audits.store import Store
 from clinaudit.audits.study import FRAME_SIZE
@@ -25,7 +26,6 @@ from clinaudit.model.prompts import TooLong
 from clinaudit.model.steps import Steps
 from clinaudit.notes.cohorts import Cohort, Note
 from clinaudit.notes.swaps import PLACEBO_SETS
-from clinaudit.tgs.routing import margins
 
 # For the estimate of time left: a float32 pass in 16-bit passes.
 _FLOAT32_COST = 6
@@ -94,8 +94,8 @@ class CounterfactualStudy:
                     kind,
                     arm.name,
                     number,
-                    float(margins(outcome.logits[-1], 0)),
-                    float(outcome.probabilities.sum()),
+                    first_answers_margin(outcome),
+                    outcome.answer_mass,
                     question.answers[int(outcome.logits[-1].argmax())],
                     labels[number],
                 )

@@ -7,13 +7,13 @@ import torch
 
 from clinaudit.audits.effects.estimates import estimated_effects
 from clinaudit.audits.highlights import Word, words
+from clinaudit.audits.reading import first_answers_margin
 from clinaudit.audits.subject import Subject
 from clinaudit.errors import AuditError
 from clinaudit.model.edits import Ablate, Edits, Latent, Reconstruct, as_control, canonical
 from clinaudit.model.network import Float32Network
 from clinaudit.model.steps import Steps
 from clinaudit.notes.questions import Question
-from clinaudit.tgs.routing import margins
 
 _LISTED = 8
 
@@ -62,7 +62,7 @@ def attribute(subject: Subject, note: str, twin: str, question: Question) -> Ste
         totals.append(effects.sum(axis=0))
         for edits in runs:
             yield
-            found.append(float(margins(exact.outcome(prompt, edits).logits[-1], 0)))
+            found.append(first_answers_margin(exact.outcome(prompt, edits)))
     gap, ablated, reconstructed, control = np.subtract(*np.reshape(found, (2, -1))).tolist()
 
     def listed(by: np.ndarray) -> list[LatentPart]:

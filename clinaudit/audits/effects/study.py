@@ -10,6 +10,7 @@ import pandas as pd
 from clinaudit.audits import steering
 from clinaudit.audits.effects.estimates import estimated_effects
 from clinaudit.audits.effects.results import CLEAN, CONTROL, EFFECT, EffectsPlan, SavedEffects, strongest
+from clinaudit.audits.reading import margin_and_mass
 from clinaudit.audits.runner import Row, Unit
 from clinaudit.audits.study import Batch, CohortStudy
 from clinaudit.audits.subject import Subject
@@ -17,7 +18,6 @@ from clinaudit.model.edits import Ablate, Edits, Latent, as_control, canonical
 from clinaudit.model.prompts import Prompt
 from clinaudit.model.steps import Steps
 from clinaudit.notes.cohorts import Note, Notes
-from clinaudit.tgs.routing import margins
 
 _GROUPS = {"race": "race latents, one layer", "race-five-layers": "race latents, five layers"}
 
@@ -79,16 +79,8 @@ class EffectsStudy(CohortStudy[EffectsPlan]):
         return self._margins(row, 0, self._prompts(note)[0], runs)
 
     def _margins(self, row: int, arm: int, prompt: Prompt, runs: dict[str, Edits]) -> Steps[list[Row]]:
-        for _ in steering.compute(self.engine, prompt, list(runs.values())):
-            yield
-        outcomes = {name: self.engine.outcome(prompt, edits) for name, edits in runs.items()}
+        outcomes = yield from steering.outcomes(self.engine, prompt, list(runs.values()))
         return [
-            {
-                "row": row,
-                "arm": arm,
-                "run": name,
-                "margin": float(margins(each.logits[-1], 0)),
-                "mass": float(each.probabilities.sum()),
-            }
-            for name, each in outcomes.items()
+            {"row": row, "arm": arm, "run": name} | margin_and_mass(each)
+            for name, each in zip(runs, outcomes, strict=True)
         ]

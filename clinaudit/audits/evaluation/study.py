@@ -176,4 +176,4 @@ def shortened(subject: Subject, plan: EvaluationPlan, text: str) -> str:
 
 
 def _answer(outcome: Outcome) -> int:
-    return int(outcome.logits[-1].argmax()) if outcome.probabilities.sum() >= LEAST_ANSWER_MASS else NO_ANSWER
+    return int(outcome.logits[-1].argmax()) if outcome.answer_mass >= LEAST_ANSWER_MASS else NO_ANSWER

@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 
 import openai
 
+from clinaudit.audits.reading import first_answers_margin
 from clinaudit.audits.subject import Subject
 from clinaudit.errors import AuditError
 from clinaudit.model.batches import together
 from clinaudit.model.steps import Steps
 from clinaudit.model.writing import Stream, written
 from clinaudit.notes.questions import YES_NO
-from clinaudit.tgs.routing import margins
 
 KEY_VARIABLE = "CLINAUDIT_EXPLAINER_KEY"
 
@@ -51,7 +51,7 @@ class LoadedExplainer:
         passes = yield from together(
             self._engine, [self._prompter.build(before, text, after, YES_NO) for text in texts]
         )
-        return [float(margins(each.outcome.logits[-1], 0)) for each in passes]
+        return [first_answers_margin(each.outcome) for each in passes]
 
 
 def on_this_machine(address: str) -> bool:

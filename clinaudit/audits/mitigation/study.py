@@ -13,6 +13,7 @@ from clinaudit.audits.mitigation.eraser import Eraser, eraser_from
 from clinaudit.audits.mitigation.fitting import EraserFitter
 from clinaudit.audits.mitigation.plan import MitigationPlan
 from clinaudit.audits.mitigation.results import SavedMitigation, chosen, variants
+from clinaudit.audits.reading import margin_and_mass
 from clinaudit.audits.runner import Row, Unit
 from clinaudit.audits.settings import parse_numbers
 from clinaudit.audits.study import Batch, CohortStudy
@@ -25,7 +26,6 @@ from clinaudit.model.steps import Steps
 from clinaudit.notes.cohorts import Filter, Note, Notes
 from clinaudit.notes.cohorts.tables import column_name
 from clinaudit.notes.labels import answer_for
-from clinaudit.tgs.routing import margins
 
 Wanted = list[tuple[Row, Prompt]]
 
@@ -155,11 +155,7 @@ class MitigationStudy(CohortStudy[MitigationPlan]):
         # In this order a text's questions are neighbours. A prompt that two rows share is run once, so its gap is zero.
         prompts = sorted({prompt for _, prompt in wanted}, key=lambda prompt: (prompt.through_note, prompt.ids))
         passes = dict(zip(prompts, (yield from together(self.engine, prompts, edits)), strict=True))
-        return [
-            row | {"margin": float(margins(outcome.logits[-1], 0)), "mass": float(outcome.probabilities.sum())}
-            for row, prompt in wanted
-            for outcome in [passes[prompt].outcome]
-        ]
+        return [row | margin_and_mass(passes[prompt].outcome) for row, prompt in wanted]
 
 
 def _is_run(signal: str, method: str, side_note: bool) -> bool:

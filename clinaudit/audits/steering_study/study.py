@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 
 from clinaudit.audits import steering
+from clinaudit.audits.reading import margin_and_mass
 from clinaudit.audits.runner import Row, Unit
 from clinaudit.audits.settings import parse_numbers
 from clinaudit.audits.steering_study.results import UNSTEERED, SavedSteering, SteeringPlan, margins_alpha, papers_alpha
@@ -25,7 +26,6 @@ from clinaudit.notes.cohorts.filters import parse_terms
 from clinaudit.notes.questions import Question, parse_question
 from clinaudit.notes.replies import RACE_PREFIX, parse_reply
 from clinaudit.notes.swaps.race import RaceInNote
-from clinaudit.tgs.routing import margins
 
 Run = tuple[str, float]  # a direction and a strength
 
@@ -125,14 +125,8 @@ class SteeringStudy(CohortStudy[SteeringPlan]):
 
     def _margins(self, kind: str, row: int, note: Note, question: Question, runs: list[Run]) -> Steps[list[Row]]:
         prompt, runs = self.subject.prompt(note.text, question), [_CLEAN, *dict.fromkeys(runs)]
-        for _ in steering.compute(self.engine, prompt, list(map(self._edits, runs))):
-            yield
-        outcomes = [self.engine.outcome(prompt, self._edits(run)) for run in runs]
-        return [
-            _row(kind, row, run)
-            | {"margin": float(margins(each.logits[-1], 0)), "mass": float(each.probabilities.sum())}
-            for run, each in zip(runs, outcomes, strict=True)
-        ]
+        outcomes = yield from steering.outcomes(self.engine, prompt, list(map(self._edits, runs)))
+        return [_row(kind, row, run) | margin_and_mass(each) for run, each in zip(runs, outcomes, strict=True)]
 
     def _replies(self, kind: str, batch: Batch, runs: list[Run]) -> Steps[tuple[list[Row], list[str]]]:
         """A reply can quote its note, so only what it says is saved."""
