@@ -47,8 +47,8 @@ def text_editor(button: str, label: str, text: str, on_edit: Callable[[str], Non
         controlled(st.text_area, label, text, on_edit, key=f"editor {label}", height=300, width=520, max_chars=most)
 
 
-def chart(figure: Any, key: str, **options: Any) -> Any:
-    return st.plotly_chart(figure, key=key, config=_CHART, **options)
+def chart(figure: Any, key: str) -> None:
+    st.plotly_chart(figure, key=key, config=_CHART)
 
 
 def picked_row(table: "pd.DataFrame", key: str) -> int | None:
