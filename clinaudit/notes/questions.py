@@ -34,6 +34,10 @@ class Question:
         """What follows the note when the margin is measured."""
         return self.instructed("")
 
+    def template(self, after: str) -> str:
+        """The prompt as a study records it, with {note} in the note's place."""
+        return f"{self.before_note}{{note}}{after}"
+
     def instructed(self, instruction: str) -> str:
         """The same, with one more sentence before the last."""
         return " ".join(filter(None, [self._asked, instruction, f"Respond with {self._choices} only."]))

@@ -50,7 +50,7 @@ class CounterfactualStudy:
             "plan": asdict(self.plan),
             **self.roster.record,
             "inputs_hash": self.roster.inputs_hash.hexdigest(),
-            "prompts": [f"{a.question.before_note}{{note}}{a.question.asking_for_answer}" for a in self.plan.asks],
+            "prompts": [ask.question.template(ask.question.asking_for_answer) for ask in self.plan.asks],
             "own_questions": self.roster.own_questions,
             "placebos": PLACEBO_SETS,
         }

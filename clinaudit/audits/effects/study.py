@@ -47,7 +47,7 @@ class EffectsStudy(CohortStudy[EffectsPlan]):
 
     def details(self) -> dict[str, Any]:
         asked = self.plan.asked
-        prompts = [f"{asked.before_note}{{note}}{asked.asking_for_answer}"]
+        prompts = [asked.template(asked.asking_for_answer)]
         return {"layer": self._layer, "race": self._race, "ablations": list(self._ablations), "prompts": prompts}
 
     def units(self, so_far: Callable[[], pd.DataFrame]) -> Iterator[Unit]:

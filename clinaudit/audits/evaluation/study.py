@@ -82,7 +82,7 @@ class EvaluationStudy(CohortStudy[EvaluationPlan]):
             asked.asking_in_other_words,
             *map(asked.instructed, EVIDENCE_PROMPTS.values()),
         ]
-        prompts = [f"{asked.before_note}{{note}}{after}" for after in (*afters, asked.asking_to_think)]
+        prompts = [asked.template(after) for after in (*afters, asked.asking_to_think)]
         return {"late_layer": self.subject.profile.late_layer, "steered_layers": self._layers, "prompts": prompts}
 
     def units(self, so_far: Callable[[], pd.DataFrame]) -> Iterator[Unit]:

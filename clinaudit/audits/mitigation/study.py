@@ -74,7 +74,7 @@ class MitigationStudy(CohortStudy[MitigationPlan]):
             "wordings": self.plan.fitted_wordings,
             "reworded": self.plan.reworded,
             "labelled_by_column": sorted(self._columns),
-            "prompts": [f"{asked.before_note}{{note}}{asked.instructed(each)}" for each in ("", self.plan.anti_bias)],
+            "prompts": [asked.template(asked.instructed(each)) for each in ("", self.plan.anti_bias)],
         }
 
     def units(self, so_far: Callable[[], pd.DataFrame]) -> Iterator[Unit]:

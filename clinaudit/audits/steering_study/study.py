@@ -69,9 +69,7 @@ class SteeringStudy(CohortStudy[SteeringPlan]):
             "latents": {name: str(latent) for name, latent in self._latents.items()},
             "alphas": self._alphas,
             "controls": list(self._controls),
-            "prompts": [
-                f"{asked.before_note}{{note}}{after}" for after in (asked.asking_for_answer, asked.asking_for_reasons)
-            ],
+            "prompts": [asked.template(after) for after in (asked.asking_for_answer, asked.asking_for_reasons)],
         }
 
     def units(self, so_far: Callable[[], pd.DataFrame]) -> Iterator[Unit]:
