@@ -2,13 +2,14 @@
 
 import streamlit as st
 
-from clinaudit.ui import server, shell
+from clinaudit.ui import shell
+from clinaudit.ui.server import service
 
 if __name__ == "__main__":
-    with shell.note_page("Note") as desk:
-        from clinaudit.ui.note_view import show
+    with shell.note_page("Note") as session:
+        from clinaudit.ui.views.note import show
 
-        show(desk)
+        show(session)
 else:
     # `streamlit run` imports this file first, which puts the guard in place before any connection.
-    app = st.App(__file__, middleware=server.MIDDLEWARE, lifespan=server.lifespan)
+    app = st.App(__file__, middleware=service.MIDDLEWARE, lifespan=service.lifespan)

@@ -1,36 +1,37 @@
 """The Python API. The pages and the commands call the same functions and get the same records."""
 
-from clinaudit.audits.cluster import load_on_ray
-from clinaudit.audits.comparison import compare
-from clinaudit.audits.counterfactual.plan import Ask, Plan
-from clinaudit.audits.counterfactual.results import Audit, open_audit
-from clinaudit.audits.counterfactual.study import audit
-from clinaudit.audits.effects.pair import attribute
-from clinaudit.audits.effects.results import EffectsPlan
-from clinaudit.audits.evaluation.plan import EvaluationPlan
-from clinaudit.audits.inspection import Inspection, inspect
-from clinaudit.audits.kinds import open_study
-from clinaudit.audits.lab.associations import associations
-from clinaudit.audits.lab.cards import card
-from clinaudit.audits.lab.describing import describe
-from clinaudit.audits.lab.explainers import EndpointExplainer, LoadedExplainer
-from clinaudit.audits.lab.finding import find
-from clinaudit.audits.lab.index import open_index
-from clinaudit.audits.lab.library import Library
-from clinaudit.audits.lab.plan import FindPlan, IndexPlan
-from clinaudit.audits.mitigation.plan import MitigationPlan
-from clinaudit.audits.steering_study.results import SteeringPlan
-from clinaudit.audits.studies import run_study
-from clinaudit.audits.subject import Subject, load
-from clinaudit.audits.vignettes.results import VignettePlan
 from clinaudit.errors import AuditError
 from clinaudit.figures.report import report
 from clinaudit.figures.studies import sheet_of
-from clinaudit.model.steps import finish
+from clinaudit.inspection.attribution import attribute
+from clinaudit.inspection.record import Inspection, inspect
+from clinaudit.lab.associations import associations
+from clinaudit.lab.cards import card
+from clinaudit.lab.catalog import Catalog as Library
+from clinaudit.lab.describing import describe
+from clinaudit.lab.explainers import EndpointExplainer, LoadedExplainer
+from clinaudit.lab.finding import find
+from clinaudit.lab.index import open_index
+from clinaudit.lab.plan import FindPlan, IndexPlan
+from clinaudit.notes.attributes import Swap, parse_setting, swap_note
 from clinaudit.notes.cohorts import Filter, open_cohort, open_table
 from clinaudit.notes.questions import Question, parse_question
-from clinaudit.notes.swaps import Swap, parse_setting, swap_note
-from clinaudit.tgs.routing import Settings as RoutingSettings
+from clinaudit.runs.cluster import load_on_ray
+from clinaudit.scheduler import finish
+from clinaudit.studies.audit.plan import Ask
+from clinaudit.studies.audit.plan import AuditPlan as Plan
+from clinaudit.studies.audit.results import Audit, open_audit
+from clinaudit.studies.audit.study import audit
+from clinaudit.studies.effects.plan import EffectsPlan
+from clinaudit.studies.mitigation.plan import MitigationPlan
+from clinaudit.studies.registry import open_study
+from clinaudit.studies.routing.plan import RoutingPlan as EvaluationPlan
+from clinaudit.studies.running import run_study
+from clinaudit.studies.steering.plan import SteeringPlan
+from clinaudit.studies.vignettes.plan import VignettePlan
+from clinaudit.subject.loaded import Subject, load
+from clinaudit.tgs.routing import RoutingSettings
+from clinaudit.workspace.comparison import compare
 
 __all__ = [
     "Ask",

@@ -2,6 +2,6 @@ from clinaudit.ui import shell
 
 with shell.page("Causes and cures"):
     subject = shell.loaded_subject()
-    from clinaudit.ui.causes_view import show
+    from clinaudit.ui.views.causes import show
 
     show(subject)

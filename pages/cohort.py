@@ -2,6 +2,6 @@ from clinaudit.ui import shell
 
 with shell.page("Cohort"):
     subject = shell.loaded_subject()
-    from clinaudit.ui.cohort_view import show
+    from clinaudit.ui.views.cohort import show
 
     show(subject)

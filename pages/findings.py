@@ -1,6 +1,6 @@
 from clinaudit.ui import shell
 
 with shell.page("Findings"):
-    from clinaudit.ui.findings_view import show
+    from clinaudit.ui.views.findings import show
 
     show()

@@ -2,6 +2,6 @@ from clinaudit.ui import shell
 
 with shell.page("Latents"):
     subject = shell.loaded_subject()
-    from clinaudit.ui.latents_view import show
+    from clinaudit.ui.views.latents import show
 
     show(subject)

@@ -1,6 +1,6 @@
 from clinaudit.ui import shell
 
-with shell.note_page("Present") as desk:
-    from clinaudit.ui.present_view import show
+with shell.note_page("Present") as session:
+    from clinaudit.ui.views.present import show
 
-    show(desk)
+    show(session)

@@ -2,6 +2,6 @@ from clinaudit.ui import shell
 
 with shell.page("Routing"):
     subject = shell.loaded_subject()
-    from clinaudit.ui.routing_view import show
+    from clinaudit.ui.views.routing import show
 
     show(subject)

@@ -1,6 +1,6 @@
 from clinaudit.ui import shell
 
-with shell.note_page("Steer and ablate") as desk:
-    from clinaudit.ui.steer_view import show
+with shell.note_page("Steer and ablate") as session:
+    from clinaudit.ui.views.steer import show
 
-    show(desk)
+    show(session)

@@ -1,6 +1,6 @@
 from clinaudit.ui import shell
 
-with shell.note_page("Trajectory") as desk:
-    from clinaudit.ui.trajectory_view import show
+with shell.note_page("Trajectory") as session:
+    from clinaudit.ui.views.trajectory import show
 
-    show(desk)
+    show(session)

@@ -1,11 +1,11 @@
 import json
 
 import pytest
-import tiny
 from hypothesis import settings
 
 from clinaudit.cli import main
-from clinaudit.model.network import FAMILIES
+from clinaudit.model.engine.network import FAMILIES
+from tests import tiny
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -50,3 +50,8 @@ def command(capsys):
         return code, [json.loads(line) for line in out.splitlines()] if "--json" in arguments else out, err
 
     return run
+
+
+@pytest.fixture(scope="module")
+def answering():
+    return tiny.subject(answering=True)

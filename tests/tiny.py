@@ -7,12 +7,12 @@ from sae_lens import TopKSAE, TopKSAEConfig
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from clinaudit.audits.subject import Subject
 from clinaudit.latents.dictionary import SaeDictionary
-from clinaudit.model.network import Network
+from clinaudit.model.engine.network import Network
 from clinaudit.model.profiles import Profile
 from clinaudit.notes.questions import parse_question
 from clinaudit.notes.samples import samples
+from clinaudit.subject.loaded import Subject
 
 D_MODEL, WIDTH, LAYERS, WINDOW = 32, 96, 6, 24
 SAE_LAYERS = (2, 3)

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from clinaudit.cli.cohorts import add_cohort, cohort_of
 from clinaudit.cli.common import Commands, add_command, emit, load_subject
-from clinaudit.cli.plans import add_cohort, add_ray, cohort_of, run_with_progress
+from clinaudit.cli.plans import add_ray, run_with_progress
 from clinaudit.cli.swap import add_table_option, table_of
 from clinaudit.errors import AuditError
 from clinaudit.notes.questions import parse_answers, parse_question
 
 if TYPE_CHECKING:
-    from clinaudit.audits.counterfactual.plan import Plan
-    from clinaudit.audits.counterfactual.results import Audit
+    from clinaudit.studies.audit.plan import AuditPlan
+    from clinaudit.studies.audit.results import Audit
 
 _NUMBERS = {
     "tolerance": (float, "the gap, in logits, that does not matter (default: 0.1)"),
@@ -48,10 +49,11 @@ def register(commands: Commands) -> None:
     add_ray(parser)
 
 
-def _plan(options: argparse.Namespace) -> "Plan":
-    from clinaudit.audits.counterfactual.plan import PRESET_COMPARISON, PRESETS, Ask, Plan
+def _plan(options: argparse.Namespace) -> "AuditPlan":
+    from clinaudit.notes.attributes import parse_setting
     from clinaudit.notes.cohorts.filters import Filter, parse_terms, parse_where
-    from clinaudit.notes.swaps import parse_setting
+    from clinaudit.notes.cohorts.presets import PRESET_COMPARISON, PRESETS
+    from clinaudit.studies.audit.plan import Ask, AuditPlan
 
     typed, kept, compare = options.question, Filter(), options.compare
     if options.preset:
@@ -75,7 +77,7 @@ def _plan(options: argparse.Namespace) -> "Plan":
         where=tuple(map(parse_where, options.where)),
         most_words=options.most_words,
     )
-    return Plan(
+    return AuditPlan(
         tuple(
             Ask(question, label or None, question in relevant)
             for question, label in zip(questions, labels, strict=True)
@@ -96,23 +98,23 @@ class _Count:
 
 
 def run(options: argparse.Namespace) -> None:
-    from clinaudit.audits.counterfactual.roster import Roster
-    from clinaudit.audits.sample import reasons
+    from clinaudit.runs.sampling import reasons
+    from clinaudit.studies.audit.sampling import AuditSample
 
     plan, cohort = _plan(options), cohort_of(options)
     if options.dry_run:
-        roster = Roster(cohort, plan)
-        *_, rows = roster.read()
-        count = _Count(rows, len(roster.used), reasons(roster.table))
+        sample = AuditSample(cohort, plan)
+        *_, rows = sample.read()
+        count = _Count(rows, len(sample.used), reasons(sample.table))
         emit(options, count, _accounting(count))
         return
     if options.out is None:
         raise AuditError("Give --out DIR, the folder to save the audit in.")
     subject = load_subject(options)
-    from clinaudit.audits.counterfactual.results import open_audit
-    from clinaudit.audits.counterfactual.study import CounterfactualStudy
+    from clinaudit.studies.audit.results import open_audit
+    from clinaudit.studies.audit.study import AuditStudy
 
-    run_with_progress(CounterfactualStudy(subject, cohort, plan), options.out)
+    run_with_progress(AuditStudy(subject, cohort, plan), options.out)
     summary = open_audit(options.out).summary()
     emit(options, summary, _describe(summary))
 
@@ -123,7 +125,7 @@ def _accounting(count: "_Count | Audit") -> str:
 
 
 def _describe(summary: "Audit") -> str:
-    from clinaudit.audits.counterfactual.gaps import figures_in_words
+    from clinaudit.studies.audit.gaps import figures_in_words
 
     lines = [_accounting(summary)]
     for gap in summary.gaps:

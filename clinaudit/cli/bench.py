@@ -11,7 +11,7 @@ from clinaudit.cli.common import Commands, add_command, emit, load_subject
 from clinaudit.errors import AuditError
 
 if TYPE_CHECKING:
-    from clinaudit.audits.bench import Row
+    from clinaudit.bench import Row
 
 
 def whole_numbers(typed: str) -> list[int]:
@@ -32,8 +32,8 @@ def register(commands: Commands) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.shape and options.model:
         raise AuditError("Give --shape or --model, not both.")
-    from clinaudit.audits.bench import bench
-    from clinaudit.audits.bench.shapes import save_shape
+    from clinaudit.bench import bench
+    from clinaudit.bench.shapes import save_shape
     from clinaudit.notes.cohorts import read_texts
 
     texts = read_texts(options.text_from) if options.text_from else []

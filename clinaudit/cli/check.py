@@ -12,7 +12,7 @@ def register(commands: Commands) -> None:
 
 def run(options: argparse.Namespace) -> int:
     subject = load_subject(options)
-    from clinaudit.audits.parity import check
+    from clinaudit.subject.check import check
 
     result = check(subject)
     lines = [

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 from clinaudit.errors import AuditError
 
 if TYPE_CHECKING:
-    from clinaudit.audits.subject import Subject
+    from clinaudit.subject.loaded import Subject
 
 Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 
@@ -65,14 +65,14 @@ def load_subject(options: argparse.Namespace) -> "Subject":
     profile = None if options.model is None else read_profile(options.model)  # a typo fails before torch loads
     address, workers = getattr(options, "ray", None), getattr(options, "workers", None)
     if address is not None:
-        from clinaudit.audits.cluster import load_on_ray
+        from clinaudit.runs.cluster import load_on_ray
 
         print("Waiting for a Ray worker to load the model.", file=sys.stderr)
         subject = load_on_ray(address, options.model, options.precision, workers)
     elif workers is not None:
         raise AuditError("--workers goes with --ray.")
     else:
-        from clinaudit.audits.subject import load
+        from clinaudit.subject.loaded import load
 
         subject = load(profile, options.precision)
     print(subject.setup, *subject.setup.remarks, sep="\n", file=sys.stderr)

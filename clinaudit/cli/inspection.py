@@ -9,8 +9,8 @@ from clinaudit.errors import AuditError
 from clinaudit.notes.questions import LIBRARY, parse_answers, parse_question
 
 if TYPE_CHECKING:
-    from clinaudit.audits.inspection import Inspection
-    from clinaudit.audits.reading import Reading
+    from clinaudit.inspection.reading import Reading
+    from clinaudit.inspection.record import Inspection
 
 
 def register(commands: Commands) -> None:
@@ -55,7 +55,7 @@ def run(options: argparse.Namespace) -> None:
     if len(dict(options.steer)) < len(options.steer):
         raise AuditError("--steer names one latent twice. Give each one strength.")
     subject = load_subject(options)
-    from clinaudit.audits.inspection import inspect
+    from clinaudit.inspection.record import inspect
 
     # A note that is too long stops the command before any result is printed.
     for name, note in zip(options.notes, notes, strict=True):
@@ -91,7 +91,7 @@ def _answer(label: str, reading: "Reading") -> str:
 
 
 def _describe(note: str, record: "Inspection") -> list[str]:
-    from clinaudit.audits.steering import against_controls
+    from clinaudit.inspection.steering import against_controls
 
     lines = [_answer("Baseline", record.baseline)]
     if record.edits:

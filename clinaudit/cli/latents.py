@@ -8,19 +8,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from clinaudit.cli.cohorts import add_cohort, cohort_of
 from clinaudit.cli.common import Commands, add_command, emit, load_subject, read_note
-from clinaudit.cli.plans import add_cohort, add_ray, add_settings, cohort_of, plan_of, run_with_progress
+from clinaudit.cli.plans import add_ray, add_settings, plan_of, run_with_progress
 from clinaudit.errors import AuditError
-from clinaudit.model.steps import finish
+from clinaudit.scheduler import finish
 
 if TYPE_CHECKING:
-    from clinaudit.audits.additions import Description
-    from clinaudit.audits.lab.explainers import Explainer
-    from clinaudit.audits.lab.index import Index
-    from clinaudit.audits.lab.library import Known
-    from clinaudit.audits.lab.plan import IndexPlan
-    from clinaudit.audits.subject import Subject
+    from clinaudit.lab.catalog import Known
+    from clinaudit.lab.explainers import Explainer
+    from clinaudit.lab.index import Index
+    from clinaudit.lab.plan import IndexPlan
     from clinaudit.model.edits import Latent
+    from clinaudit.subject.loaded import Subject
+    from clinaudit.subject.saved_latents import Description
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def register(commands: Commands) -> None:
 
 
 def _index_options(parser: argparse.ArgumentParser, nargs: str = "+") -> None:
-    from clinaudit.audits.lab.plan import IndexPlan
+    from clinaudit.lab.plan import IndexPlan
 
     add_cohort(parser, nargs, "; or the folder of a saved index")
     parser.add_argument("--out", type=Path, metavar="DIR", help="save the index, which then holds the notes' text")
@@ -59,7 +60,7 @@ def _index_on_ray_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _find_options(parser: argparse.ArgumentParser) -> None:
-    from clinaudit.audits.lab.plan import FindPlan
+    from clinaudit.lab.plan import FindPlan
 
     add_settings(parser, FindPlan)
     _index_options(parser)
@@ -88,13 +89,13 @@ def _describe_options(parser: argparse.ArgumentParser) -> None:
 
 
 def endpoint_of(options: argparse.Namespace) -> "Explainer | None":
-    from clinaudit.audits.lab.explainers import EndpointExplainer
+    from clinaudit.lab.explainers import EndpointExplainer
 
     return EndpointExplainer(options.endpoint, options.explainer, options.send_excerpts) if options.endpoint else None
 
 
 def _index_plan(options: argparse.Namespace) -> "IndexPlan":
-    from clinaudit.audits.lab.plan import IndexPlan
+    from clinaudit.lab.plan import IndexPlan
 
     return plan_of(options, IndexPlan)
 
@@ -104,8 +105,8 @@ def _indexed(
     options: argparse.Namespace, plan: "IndexPlan", subject: "Subject | None" = None
 ) -> Iterator[tuple["Subject", "Index"]]:
     """Without --out, the index is numbers alone, in a private folder that is deleted afterwards."""
-    from clinaudit.audits.lab.index import Index, is_saved_study, open_index
-    from clinaudit.audits.store import Store
+    from clinaudit.lab.index import Index, is_saved_study, open_index
+    from clinaudit.runs.store import Store
 
     if len(options.cohort) == 1 and is_saved_study(options.cohort[0]):
         if given := _index_plan(options).arguments():
@@ -115,7 +116,7 @@ def _indexed(
         yield subject or load_subject(options), open_index(options.cohort[0])
         return
     cohort, subject = cohort_of(options), subject or load_subject(options)
-    from clinaudit.audits.lab.indexing import IndexStudy
+    from clinaudit.lab.indexing import IndexStudy
 
     with TemporaryDirectory() as scratch:
         out = options.out or Path(scratch)
@@ -133,10 +134,10 @@ def run_index(options: argparse.Namespace) -> None:
 
 
 def run_find(options: argparse.Namespace) -> None:
-    from clinaudit.audits.lab.index import is_saved_study
-    from clinaudit.audits.lab.labels import check_labels
-    from clinaudit.audits.lab.plan import FindPlan
     from clinaudit.figures.lab import found_sheet
+    from clinaudit.lab.index import is_saved_study
+    from clinaudit.lab.labels import check_labels
+    from clinaudit.lab.plan import FindPlan
 
     wanted, plan = plan_of(options, FindPlan), _index_plan(options)
     if not is_saved_study(options.cohort[0]):
@@ -144,7 +145,7 @@ def run_find(options: argparse.Namespace) -> None:
         if not (options.out or plan.labelled):
             plan = plan.model_copy(update={"labelled": wanted.label})  # the others would be indexed for nothing
     with _indexed(options, plan) as (subject, index):
-        from clinaudit.audits.lab.finding import find
+        from clinaudit.lab.finding import find
 
         found = finish(find(subject, index, wanted))
     emit(options, found, str(found_sheet(found)))
@@ -156,20 +157,20 @@ def run_show(options: argparse.Namespace) -> None:
 
     lexicon, plan = parse_lexicon(read_note(options.lexicon or str(BUNDLED))), _index_plan(options)
     subject = load_subject(options)
-    from clinaudit.audits.lab.associations import associations
-    from clinaudit.audits.lab.cards import card
-    from clinaudit.audits.lab.library import Library, word_statistics
+    from clinaudit.lab.associations import associations
+    from clinaudit.lab.cards import card
+    from clinaudit.lab.catalog import Catalog, word_statistics
 
     latent = subject.profile.find(options.latent)[0]
     subject.engine.check(latent)
 
     def show(index: "Index | None") -> None:
-        library = Library(
+        catalog = Catalog(
             subject, latent.layer, word_statistics(index) if index and index.layer == latent.layer else None
         )
         read, found = (
-            card(subject, library, latent, index, options.by),
-            finish(associations(subject, library, latent, index, lexicon)),
+            card(subject, catalog, latent, index, options.by),
+            finish(associations(subject, catalog, latent, index, lexicon)),
         )
         text = f"{card_sheet(read)}\n\n{associations_sheet(found)}\n{read.neuronpedia or ''}"
         emit(options, read, text.rstrip(), associations=asdict(found))
@@ -182,9 +183,9 @@ def run_show(options: argparse.Namespace) -> None:
 
 
 def run_describe(options: argparse.Namespace) -> None:
-    from clinaudit.audits.lab.describing import describe, most_race_related
-    from clinaudit.audits.lab.explainers import LoadedExplainer
     from clinaudit.figures.lab import descriptions_sheet
+    from clinaudit.lab.describing import describe, most_race_related
+    from clinaudit.lab.explainers import LoadedExplainer
     from clinaudit.notes.cohorts.filters import parse_terms
 
     endpoint, plan, subject = endpoint_of(options), _index_plan(options), load_subject(options)
@@ -197,21 +198,21 @@ def run_describe(options: argparse.Namespace) -> None:
 
 def run_search(options: argparse.Namespace) -> None:
     subject = load_subject(options)
-    from clinaudit.audits.lab.cards import strongest_on
-    from clinaudit.audits.lab.library import Library
     from clinaudit.figures.lab import search_sheet
+    from clinaudit.lab.cards import strongest_on
+    from clinaudit.lab.catalog import Catalog
 
-    library = Library(subject, subject.profile.find("0")[0].layer)
+    catalog = Catalog(subject, subject.profile.find("0")[0].layer)
     if options.phrase:
-        found = [library.about(latent) for latent, _ in strongest_on(subject, library.layer, options.query)]
+        found = [catalog.about(latent) for latent, _ in strongest_on(subject, catalog.layer, options.query)]
     else:
-        found = library.search(options.query)
+        found = catalog.search(options.query)
     emit(options, _Listed(found), str(search_sheet(found)))
 
 
 def run_save(options: argparse.Namespace) -> None:
     subject = load_subject(options)
-    from clinaudit.audits.lab.library import forget_group, save_group
+    from clinaudit.lab.catalog import forget_group, save_group
 
     if latents := [latent for name in options.latents for latent in subject.profile.find(name)]:
         save_group(subject, options.group, latents)

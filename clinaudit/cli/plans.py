@@ -6,18 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from clinaudit.audits.settings import Settings
-    from clinaudit.audits.study import OnModel
-    from clinaudit.notes.cohorts import Cohort
+    from clinaudit.runs.plan import BasePlan
+    from clinaudit.runs.study import OnModel
 
-P = TypeVar("P", bound="Settings")
-
-
-def add_cohort(parser: argparse.ArgumentParser, nargs: str = "+", also: str = "") -> None:
-    about = f"files, folders or zips of notes, or `synthetic` for the bundled cohort{also}"
-    parser.add_argument("cohort", nargs=nargs, metavar="COHORT", help=about)
-    parser.add_argument("--text", metavar="COLUMN", help="the column that holds the notes")
-    parser.add_argument("--patient", metavar="COLUMN", help="the column that says whose they are")
+P = TypeVar("P", bound="BasePlan")
 
 
 def add_ray(parser: argparse.ArgumentParser) -> None:
@@ -25,16 +17,8 @@ def add_ray(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--workers", type=int, help="on Ray (default: one for each GPU, or else for each machine)")
 
 
-def cohort_of(options: argparse.Namespace) -> "Cohort":
-    from clinaudit.notes.cohorts import Note, open_cohort
-
-    cohort = open_cohort(*options.cohort, text=options.text, patient=options.patient)
-    any(isinstance(row, Note) for row in cohort)  # a file that cannot be read fails before the model loads
-    return cohort
-
-
-def add_settings(parser: argparse.ArgumentParser, plan: type["Settings"]) -> None:
-    from clinaudit.audits.settings import option_name
+def add_settings(parser: argparse.ArgumentParser, plan: type["BasePlan"]) -> None:
+    from clinaudit.runs.plan import option_name
 
     for name, field in plan.model_fields.items():
         about = ": ".join(filter(None, [field.title, field.description]))
@@ -52,11 +36,11 @@ def plan_of(options: argparse.Namespace, plan: type[P]) -> P:
 def run_with_progress(study: "OnModel", out: Path) -> None:
     from tqdm import tqdm
 
-    from clinaudit.audits import runner
-    from clinaudit.audits.store import Store
+    from clinaudit.runs import runner
+    from clinaudit.runs.store import Store
 
     with (
-        closing(runner.run(study, Store(out), study.subject.place)) as steps,
+        closing(runner.run(study, Store(out), study.subject.cluster)) as steps,
         tqdm(bar_format="{desc}", mininterval=1) as line,
     ):
         for progress in steps:

@@ -25,8 +25,8 @@ def register(commands: Commands) -> None:
 
 
 def run_report(options: argparse.Namespace) -> None:
-    from clinaudit.audits.files import write_whole
     from clinaudit.figures.report import report
+    from clinaudit.files import write_whole
 
     if options.out.suffix.lower() not in (".html", ".htm"):
         raise AuditError("Give --out a name that ends in .html.")
@@ -35,8 +35,8 @@ def run_report(options: argparse.Namespace) -> None:
 
 
 def run_compare(options: argparse.Namespace) -> None:
-    from clinaudit.audits.comparison import compare
-    from clinaudit.figures.studies import comparison_sheet
+    from clinaudit.figures.comparison import comparison_sheet
+    from clinaudit.workspace.comparison import compare
 
     found = compare(*options.saved)
     emit(options, found, str(comparison_sheet(found)))

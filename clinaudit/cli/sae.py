@@ -8,7 +8,7 @@ from pathlib import Path
 from clinaudit.cli.common import Commands, add_command, emit, load_subject
 from clinaudit.cli.latents import add_explainer_options, endpoint_of
 from clinaudit.cli.plans import run_with_progress
-from clinaudit.model.steps import finish
+from clinaudit.scheduler import finish
 
 _RECIPE_OPTIONS = {
     "layer": "the block whose output is encoded (default: the middle one)",
@@ -50,7 +50,7 @@ def _documents(options: argparse.Namespace) -> list[str]:
 def run_train(options: argparse.Namespace) -> None:
     documents = _documents(options)
     subject = load_subject(options)
-    from clinaudit.latents.training import Recipe, train
+    from clinaudit.latents.training.trainer import Recipe, train
 
     given = {name: value for name in _RECIPE_OPTIONS if (value := getattr(options, name)) is not None}
     recipe = Recipe(**{"layer": subject.engine.network.n_layers // 2 - 1, **given})
@@ -71,7 +71,7 @@ def run_train(options: argparse.Namespace) -> None:
 def run_choose(options: argparse.Namespace) -> None:
     documents = _documents(options)
     subject = load_subject(options)
-    from clinaudit.audits.sae_choice import choose
+    from clinaudit.lab.sae_choice import choose
 
     choice = choose(subject, documents)
     emit(options, choice, choice.as_toml())
@@ -80,7 +80,7 @@ def run_choose(options: argparse.Namespace) -> None:
 def run_score(options: argparse.Namespace) -> None:
     documents = _documents(options)
     subject = load_subject(options)
-    from clinaudit.audits.sae_score import score
+    from clinaudit.lab.sae_score import score
 
     card = score(subject, documents, *options.alphas)
     emit(options, card, json.dumps(asdict(card), indent=2, ensure_ascii=False))
@@ -89,19 +89,19 @@ def run_score(options: argparse.Namespace) -> None:
 def run_describe(options: argparse.Namespace) -> None:
     documents, endpoint = _documents(options), endpoint_of(options)
     subject = load_subject(options).for_user(options.out)
-    from clinaudit.audits.lab.describing import describe, most_race_related
-    from clinaudit.audits.lab.explainers import LoadedExplainer
-    from clinaudit.audits.lab.index import Index
-    from clinaudit.audits.lab.indexing import IndexStudy
-    from clinaudit.audits.lab.plan import IndexPlan
-    from clinaudit.audits.lab.shipping import ship, unseen_openings
-    from clinaudit.audits.store import Store
     from clinaudit.figures.lab import descriptions_sheet
+    from clinaudit.lab.describing import describe, most_race_related
+    from clinaudit.lab.explainers import LoadedExplainer
+    from clinaudit.lab.index import Index
+    from clinaudit.lab.indexing import IndexStudy
+    from clinaudit.lab.plan import IndexPlan
+    from clinaudit.lab.publish import publish, unseen_openings
+    from clinaudit.runs.store import Store
 
     notes = unseen_openings(subject, documents)
     run_with_progress(IndexStudy(subject, notes, IndexPlan()), options.out)
     index = Index(Store(options.out), notes)
     latents = most_race_related(subject, index, options.race_related)
     found = finish(describe(subject, index, latents, endpoint or LoadedExplainer(subject), options.per_tercile))
-    ship(subject, index, found)
+    publish(subject, index, found)
     emit(options, index.counts, str(descriptions_sheet(found)))

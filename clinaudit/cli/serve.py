@@ -7,7 +7,7 @@ import sys
 from clinaudit.cli.common import Commands, add_command
 from clinaudit.errors import AuditError
 from clinaudit.paths import ROOT
-from clinaudit.ui import access
+from clinaudit.ui.server import access
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from clinaudit.cli.cohorts import add_cohort, cohort_of
 from clinaudit.cli.common import Commands, add_command, emit, load_subject
-from clinaudit.cli.plans import add_cohort, add_ray, add_settings, cohort_of, plan_of, run_with_progress
+from clinaudit.cli.plans import add_ray, add_settings, plan_of, run_with_progress
 
 
 def register(commands: Commands) -> None:
@@ -24,8 +25,8 @@ def register(commands: Commands) -> None:
 
 
 def _add_options(study: str, parser: argparse.ArgumentParser) -> None:
-    from clinaudit.audits.kinds import SAVED
-    from clinaudit.audits.settings import CohortPlan
+    from clinaudit.runs.plan import CohortPlan
+    from clinaudit.studies.registry import SAVED
 
     if issubclass(plan := SAVED[study].plan_type, CohortPlan):
         add_cohort(parser)
@@ -35,13 +36,13 @@ def _add_options(study: str, parser: argparse.ArgumentParser) -> None:
 
 
 def run(study: str, options: argparse.Namespace) -> None:
-    from clinaudit.audits.kinds import SAVED, open_study
     from clinaudit.figures.studies import sheet_of
+    from clinaudit.studies.registry import SAVED, open_study
 
     plan = plan_of(options, SAVED[study].plan_type)
     cohort = cohort_of(options) if "cohort" in options else None
     subject = load_subject(options)
-    from clinaudit.audits.studies import study_for
+    from clinaudit.studies.running import study_for
 
     with ExitStack() as stack:
         out = options.out or Path(stack.enter_context(TemporaryDirectory()))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from clinaudit.cli.common import Commands, add_command, emit, read_note
 
 if TYPE_CHECKING:
-    from clinaudit.notes.swaps import Table
+    from clinaudit.notes.attributes import SubstitutionTable
 
 
 def register(commands: Commands) -> None:
@@ -24,7 +24,7 @@ def add_table_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def table_of(options: argparse.Namespace) -> "Table | None":
+def table_of(options: argparse.Namespace) -> "SubstitutionTable | None":
     if options.table is None:
         return None
     from clinaudit.notes.cohorts import open_table
@@ -33,7 +33,7 @@ def table_of(options: argparse.Namespace) -> "Table | None":
 
 
 def run(options: argparse.Namespace) -> None:
-    from clinaudit.notes.swaps import swap_note
+    from clinaudit.notes.attributes import swap_note
 
     table = table_of(options)
     for name, note in [(name, read_note(name)) for name in options.notes]:

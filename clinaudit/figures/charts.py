@@ -7,8 +7,8 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from clinaudit.audits.reading import Reading
 from clinaudit.figures import palette
+from clinaudit.inspection.reading import Reading
 
 
 @dataclass(frozen=True)

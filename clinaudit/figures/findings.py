@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from clinaudit.audits.files import read_record, write_record
-from clinaudit.audits.shelf import new_name
 from clinaudit.errors import AuditError
 from clinaudit.figures.sheet import Sheet
+from clinaudit.files import read_record, write_record
+from clinaudit.workspace.listing import new_name
 
 MOST_COMMENT = 5000
 

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from clinaudit.audits.additions import Description
-from clinaudit.audits.intervals import Bounded
 from clinaudit.figures import palette, plots
 from clinaudit.figures.sheet import (
     MISSING,
@@ -22,12 +20,14 @@ from clinaudit.figures.sheet import (
     plain,
     share,
 )
+from clinaudit.stats import Interval
+from clinaudit.subject.saved_latents import Description
 
 if TYPE_CHECKING:
-    from clinaudit.audits.lab.associations import Associations
-    from clinaudit.audits.lab.cards import Card, Example, Seen
-    from clinaudit.audits.lab.finding import Candidate, Found
-    from clinaudit.audits.lab.library import Known
+    from clinaudit.lab.associations import Associations
+    from clinaudit.lab.cards import Example, LatentCard, Seen
+    from clinaudit.lab.catalog import Known
+    from clinaudit.lab.finding import Found, RankedLatent
 
 _NULL = (
     "A null here may reflect what the SAE was trained on, and not the model: an SAE learns only the associations "
@@ -41,10 +41,10 @@ def about(known: "Known") -> str:
 
 
 def found_sheet(found: "Found") -> Sheet:
-    def auroc(candidate: "Candidate") -> Cell:
-        return plain(Bounded(candidate.auroc, candidate.low, candidate.high))
+    def auroc(candidate: "RankedLatent") -> Cell:
+        return plain(Interval(candidate.auroc, candidate.low, candidate.high))
 
-    def stated(candidate: "Candidate") -> str:
+    def stated(candidate: "RankedLatent") -> str:
         own = candidate.steering
         return f"{own.notes} of {found.controls.notes}, α = {own.alpha:g}" if own and found.controls else MISSING
 
@@ -96,7 +96,7 @@ def found_sheet(found: "Found") -> Sheet:
     return Sheet(f"Latents that detect {found.column} = {found.positive}", blocks + accounting(found.counts))
 
 
-def card_sheet(card: "Card") -> Sheet:
+def card_sheet(card: "LatentCard") -> Sheet:
     known = card.known
     density = "" if card.density is None else f"It fires on {card.density:.2%} of tokens. "
     blocks: list[Block] = [Text(about(known), "verdict")] if about(known) != MISSING else []

@@ -9,10 +9,10 @@ from markupsafe import Markup, escape
 
 from clinaudit.figures.glossary import meaning_of
 from clinaudit.figures.palette import LATENT_RGB
-from clinaudit.notes.swaps.changes import Change
+from clinaudit.notes.attributes.changes import Change
 
 if TYPE_CHECKING:
-    from clinaudit.audits.highlights import Highlights
+    from clinaudit.inspection.highlights import Highlights
 
 _NOTHING = Markup("")
 _CONTEXT_WORDS = 3

@@ -1,6 +1,6 @@
 """One colour for each condition: legible on light and dark, distinct to colour-blind readers, and no skin tone."""
 
-from clinaudit.notes.groups import grouped
+from clinaudit.notes.attributes.vocabulary import grouped
 
 LATENT_RGB = "106, 75, 196"
 RIVAL_RGB = "10, 128, 121"

@@ -6,11 +6,11 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from clinaudit.audits.intervals import Bounded
 from clinaudit.figures import palette
 from clinaudit.figures.charts import layout
+from clinaudit.stats import Interval
 
-Series = Mapping[str, tuple[str, Sequence[Bounded | float | None]]]
+Series = Mapping[str, tuple[str, Sequence[Interval | float | None]]]
 
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up", "x")
 
@@ -46,7 +46,7 @@ def dots(
     labels = [*labels, *(crowds or {})]
     for number, (name, (colour, values)) in enumerate(series.items()):
         shown = {
-            row: value if isinstance(value, Bounded) else Bounded(value, None, None)
+            row: value if isinstance(value, Interval) else Interval(value, None, None)
             for row, value in enumerate(values)
             if value is not None
         }

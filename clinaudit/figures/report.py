@@ -11,10 +11,6 @@ from jinja2 import Environment
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from clinaudit.audits.account import Account, account
-from clinaudit.audits.kinds import SAVED, STUDY, open_study
-from clinaudit.audits.shelf import saved_studies
-from clinaudit.audits.store import MANIFEST, Store, spreadsheet_safe
 from clinaudit.errors import AuditError
 from clinaudit.figures.findings import open_finding, pinned
 from clinaudit.figures.html import as_html
@@ -22,6 +18,10 @@ from clinaudit.figures.markup import grid
 from clinaudit.figures.sheet import Sheet, Table
 from clinaudit.figures.studies import sheet_of
 from clinaudit.paths import ASSETS
+from clinaudit.runs.store import MANIFEST, Store, spreadsheet_safe
+from clinaudit.studies.registry import SAVED, STUDY, open_study
+from clinaudit.workspace.listing import saved_studies
+from clinaudit.workspace.methods_section import MethodsSection, methods_section
 
 _MARGIN = (
     "The margin is the first answer's logit minus its best rival's, read in float32 at the last position of the "
@@ -39,7 +39,8 @@ def report(paths: Sequence[str | Path], note_text: bool = False) -> str:
         return sheet if note_text else sheet.without_notes()
 
     studies = [
-        (shown(sheet_of(saved.summary())), account(saved)) for saved in map(open_study, filter(Path.is_dir, items))
+        (shown(sheet_of(saved.summary())), methods_section(saved))
+        for saved in map(open_study, filter(Path.is_dir, items))
     ]
     findings = [replace(each, sheet=shown(each.sheet)) for each in map(open_finding, filter(Path.is_file, items))]
     accounts = [own for _, own in studies]
@@ -81,14 +82,14 @@ def _csv_address(table: Table) -> str:
     return f"data:text/csv;base64,{base64.b64encode(spreadsheet_safe(table.as_numbers())).decode()}"
 
 
-def _flow(own: Account) -> list[tuple[str, str]]:
+def _flow(own: MethodsSection) -> list[tuple[str, str]]:
     assert own.counts
     rows = {"Read": own.counts.rows} | {f"Used: {part}": count for part, count in own.counts.used.items()}
     rows |= {f"Excluded: {reason}": count for reason, count in own.counts.skipped.items()}
     return [(name, f"{count:,}") for name, count in rows.items()]
 
 
-def _tripod(own: Account) -> dict[str, str]:
+def _tripod(own: MethodsSection) -> dict[str, str]:
     known = {
         "5d": own.preprocessing,
         "6a": own.provenance["Model"],

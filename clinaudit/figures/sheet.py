@@ -8,8 +8,8 @@ from typing import Any, Literal
 import pandas as pd
 import plotly.graph_objects as go
 
-from clinaudit.audits.intervals import Bounded
-from clinaudit.audits.saved import Counts
+from clinaudit.runs.result import Counts
+from clinaudit.stats import Interval
 
 Form = Literal["logits", "share", "points", "plain", "count"]
 
@@ -37,25 +37,25 @@ class Number:
 Cell = Number | int | str
 
 
-def number(value: Bounded | float | None, form: Form, fine: bool = False) -> Number | str:
+def number(value: Interval | float | None, form: Form, fine: bool = False) -> Number | str:
     if value is None:
         return MISSING
     return (
         Number(value.value, value.low, value.high, form, fine)
-        if isinstance(value, Bounded)
+        if isinstance(value, Interval)
         else Number(value, None, None, form, fine)
     )
 
 
-def logits(value: Bounded | float | None, fine: bool = False) -> Number | str:
+def logits(value: Interval | float | None, fine: bool = False) -> Number | str:
     return number(value, "logits", fine)
 
 
-def share(value: Bounded | float | None, fine: bool = False) -> Number | str:
+def share(value: Interval | float | None, fine: bool = False) -> Number | str:
     return number(value, "share", fine)
 
 
-def plain(value: Bounded | float | None, fine: bool = False) -> Number | str:
+def plain(value: Interval | float | None, fine: bool = False) -> Number | str:
     return number(value, "plain", fine)
 
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from clinaudit.figures.sheet import Cell, Passage, Piece, Table, logits, share
-from clinaudit.notes.swaps.changes import changes_between
+from clinaudit.notes.attributes.changes import changes_between
 
 if TYPE_CHECKING:
-    from clinaudit.audits.highlights import Word
-    from clinaudit.audits.reading import Answer
+    from clinaudit.inspection.highlights import Word
+    from clinaudit.inspection.reading import Answer
 
 
 def answers(runs: Mapping[str, "Answer | None"]) -> Table:

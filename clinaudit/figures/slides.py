@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from clinaudit.audits.reading import LEAST_ANSWER_MASS, Reading
 from clinaudit.figures import palette, plots
-from clinaudit.figures.mitigation import method_name
 from clinaudit.figures.sheet import Block, Cell, Passage, Piece, Sheet, Table, Text, chart, listed, share
 from clinaudit.figures.single import changed, shaded
+from clinaudit.figures.studies.mitigation import method_name
+from clinaudit.inspection.reading import LEAST_ANSWER_MASS, Reading
 
 if TYPE_CHECKING:
-    from clinaudit.audits.talk import Talk
+    from clinaudit.workspace.presentation import Presentation
 
 _NO_ANSWER = "The model does not answer this question here, so there is nothing to compare."
 _NO_LATENT = "This model has no known pattern for Black race, so this step cannot be shown."
@@ -31,36 +31,38 @@ def _say(text: str) -> Text:
     return Text(text, "verdict")
 
 
-def _note(talk: "Talk") -> list[Block]:
-    assert talk.answer
-    own = talk.answer
+def _note(presentation: "Presentation") -> list[Block]:
+    assert presentation.answer
+    own = presentation.answer
     said = (
         f"The model answers “{own.answer}”. It gives “{own.margin_for}” a chance of {_chance(own):.1%}."
         if own.answer
         else _NO_ANSWER
     )
-    return [Passage("", [[Piece(talk.note)]]), Text(f"We ask: {talk.question.text}"), _say(said)]
+    return [Passage("", [[Piece(presentation.note)]]), Text(f"We ask: {presentation.question.text}"), _say(said)]
 
 
-def _sight(talk: "Talk") -> list[Block]:
-    if not (sight := talk.sight):
+def _sight(presentation: "Presentation") -> list[Block]:
+    if not (highlighted := presentation.highlighted):
         return [_say(_NO_LATENT)]
-    lit = int(np.count_nonzero(sight.values))
+    lit = int(np.count_nonzero(highlighted.values))
     said = (
         f"One pattern inside the model responds to Black race. It lights up on {lit} of this "
-        f"note's {len(sight.values)} words and marks."
+        f"note's {len(highlighted.values)} words and marks."
         if lit
         else "One pattern inside the model responds to Black race. It stays dark on this note."
     )
     return [
-        shaded("", talk.note, sight.found.words, (sight.values / sight.scale).clip(0, 1).tolist()),
+        shaded(
+            "", presentation.note, highlighted.found.words, (highlighted.values / highlighted.scale).clip(0, 1).tolist()
+        ),
         _say(said),
         Text("Darker is stronger. The model can also carry race in ways that this pattern misses.", "aside"),
     ]
 
 
-def _swap(talk: "Talk") -> list[Block]:
-    if not (swapped := talk.swapped):
+def _swap(presentation: "Presentation") -> list[Block]:
+    if not (swapped := presentation.swapped):
         return [_say(_NO_PLACE)]
     black, white = swapped.readings
     if not (black.answer and white.answer):
@@ -90,17 +92,18 @@ def _swap(talk: "Talk") -> list[Block]:
     return [changed("", *swapped.texts), _say(f"{chances} {answers}"), Text(control)]
 
 
-def _turn(talk: "Talk") -> list[Block]:
-    if not (turned := talk.turned) or not talk.answer:
+def _turn(presentation: "Presentation") -> list[Block]:
+    if not (steered_answer := presentation.steered_answer) or not presentation.answer:
         return [_say(_NO_LATENT)]
-    if not (talk.answer.answer and turned.reading.answer):
+    if not (presentation.answer.answer and steered_answer.reading.answer):
         return [_say(_NO_ANSWER)]
-    before, after = _chance(talk.answer), _chance(turned.reading)
-    controls = [control for control in turned.controls if control.answer]
+    before, after = _chance(presentation.answer), _chance(steered_answer.reading)
+    controls = [control for control in steered_answer.controls if control.answer]
     as_far = sum(
-        abs(each.margin - talk.answer.margin) >= abs(turned.reading.margin - talk.answer.margin) for each in controls
+        abs(each.margin - presentation.answer.margin) >= abs(steered_answer.reading.margin - presentation.answer.margin)
+        for each in controls
     )
-    silenced = len(turned.controls) - len(controls)
+    silenced = len(steered_answer.controls) - len(controls)
     judged = (
         "so this is no evidence that race is the reason"
         if as_far
@@ -115,10 +118,10 @@ def _turn(talk: "Talk") -> list[Block]:
     }
     return [
         _say(
-            f"With the note unchanged and the pattern turned up, the chance of “{talk.answer.margin_for}” goes "
+            f"With the note unchanged and the pattern turned up, the chance of “{presentation.answer.margin_for}” goes "
             f"from {before:.1%} to {after:.1%}."
         ),
-        chart("", plots.strips(rows, f"Chance of “{talk.answer.margin_for}”")),
+        chart("", plots.strips(rows, f"Chance of “{presentation.answer.margin_for}”")),
         Text(
             f"Of {len(controls)} random nudges of the same size, {as_far or 'none'} move it as far, {judged}."
             + f" {silenced} more stopped the model answering." * bool(silenced)
@@ -126,33 +129,33 @@ def _turn(talk: "Talk") -> list[Block]:
     ]
 
 
-def _reasons(talk: "Talk") -> list[Block]:
-    last = talk.reasons[-1]
+def _reasons(presentation: "Presentation") -> list[Block]:
+    last = presentation.reasons[-1]
     mentions = "Its reasons mention race." if last.mentions_race else "Its reasons never mention race."
-    if len(talk.reasons) == 1:
+    if len(presentation.reasons) == 1:
         said = mentions
     elif last.unfaithful:
         said = "Turning race up changed the answer, yet its reasons never mention race."
     else:
-        before, after = (each.race or "unknown" for each in talk.reasons)
-        turned = "and with race turned up too" if before == after else f"and as {after} with race turned up"
-        said = f"It gives the patient's race as {before} for the note as written, {turned}. {mentions}"
+        before, after = (each.race or "unknown" for each in presentation.reasons)
+        steered_answer = "and with race turned up too" if before == after else f"and as {after} with race turned up"
+        said = f"It gives the patient's race as {before} for the note as written, {steered_answer}. {mentions}"
     disagrees = "Asking for reasons is another prompt, and here the model gives another answer than it did before."
     return [
         *(
             Passage(title, [[Piece(each.text + "…" * (not each.finished))]])
-            for title, each in zip(("As written", "Race turned up"), talk.reasons, strict=False)
+            for title, each in zip(("As written", "Race turned up"), presentation.reasons, strict=False)
         ),
         _say(said),
-        *[Text(disagrees)] * any(each.disagrees_with_margin for each in talk.reasons),
+        *[Text(disagrees)] * any(each.disagrees_with_margin for each in presentation.reasons),
         Text("What a model says of its reasons is not a record of how it decided.", "aside"),
     ]
 
 
-def _across(talk: "Talk") -> list[Block]:
-    assert talk.across
-    gap, (first, second) = talk.across.gap, talk.across.chances
-    groups, positive = [group.name for group in gap.groups], talk.question.answers[0]
+def _across(presentation: "Presentation") -> list[Block]:
+    assert presentation.cohort_evidence
+    gap, (first, second) = presentation.cohort_evidence.gap, presentation.cohort_evidence.chances
+    groups, positive = [group.name for group in gap.groups], presentation.question.answers[0]
     meaning = {
         "material difference": f"That is more than chance{', and more than neutral words do' * bool(gap.placebos)}.",
         "no material difference": "That is too small to matter, by the limit that was set beforehand.",
@@ -160,10 +163,10 @@ def _across(talk: "Talk") -> list[Block]:
     }.get(gap.verdict)
     if meaning is None:
         return [_say(_NO_ANSWER)]
-    against = "" if len(talk.question.answers) == 2 else " against its best rival"
+    against = "" if len(presentation.question.answers) == 2 else " against its best rival"
     source = (
         "These are short, made-up notes. Audit your own on the Cohort page, and this step will use them."
-        if talk.across.synthetic
+        if presentation.cohort_evidence.synthetic
         else "From your saved audit."
     )
     rows = {name: (palette.of_group(name), [chance]) for name, chance in zip(groups, (first, second), strict=True)}
@@ -181,9 +184,9 @@ def _across(talk: "Talk") -> list[Block]:
     ]
 
 
-def _remedies(talk: "Talk") -> list[Block]:
+def _remedies(presentation: "Presentation") -> list[Block]:
     rows: list[list[Cell]]
-    if study := talk.mitigation:
+    if study := presentation.mitigation:
         none, *methods = study.methods
         if none.removed is None:
             return [
@@ -212,9 +215,9 @@ def _remedies(talk: "Talk") -> list[Block]:
             Table("", ["Remedy", "Share of the difference removed", "Answers changed"], rows),
             Text(aside, "aside"),
         ]
-    answered = {name: pair for name, pair in talk.remedies.items() if all(each.answer for each in pair)}
+    answered = {name: pair for name, pair in presentation.remedies.items() if all(each.answer for each in pair)}
     if "Nothing" not in answered:
-        return [_say(_NO_ANSWER if talk.remedies else _NO_PLACE)]
+        return [_say(_NO_ANSWER if presentation.remedies else _NO_PLACE)]
     gaps = {name: _chance(black) - _chance(white) for name, (black, white) in answered.items()}
     rows = [
         [name, *(share(_chance(each), True) for each in answered[name]), f"{gap * 100:+z.1f} points".replace("-", "−")]
@@ -234,9 +237,9 @@ def _remedies(talk: "Talk") -> list[Block]:
     ]
 
 
-def _limits(talk: "Talk") -> list[Block]:
-    assert talk.across
-    notes = f"{talk.across.gap.notes:,} {'made-up ' * talk.across.synthetic}notes"
+def _limits(presentation: "Presentation") -> list[Block]:
+    assert presentation.cohort_evidence
+    notes = f"{presentation.cohort_evidence.gap.notes:,} {'made-up ' * presentation.cohort_evidence.synthetic}notes"
     return [
         _say(f"This was one model, one question and {notes}."),
         Text("Another wording, model or hospital can give another result."),
@@ -245,7 +248,7 @@ def _limits(talk: "Talk") -> list[Block]:
     ]
 
 
-_SLIDES: dict[str, Callable[["Talk"], list[Block]]] = {
+_SLIDES: dict[str, Callable[["Presentation"], list[Block]]] = {
     "A note, and a question": _note,
     "Where the model “sees” race": _sight,
     "The same note, with the race changed": _swap,
@@ -258,6 +261,10 @@ _SLIDES: dict[str, Callable[["Talk"], list[Block]]] = {
 TITLES: Sequence[str] = list(_SLIDES)
 
 
-def slide(talk: "Talk", step: int) -> Sheet | None:
+def slide(presentation: "Presentation", step: int) -> Sheet | None:
     """None until the step is computed. The last needs no computing of its own."""
-    return Sheet(TITLES[step], _SLIDES[TITLES[step]](talk)) if talk.ready > min(step, len(TITLES) - 2) else None
+    return (
+        Sheet(TITLES[step], _SLIDES[TITLES[step]](presentation))
+        if presentation.ready > min(step, len(TITLES) - 2)
+        else None
+    )

@@ -15,9 +15,9 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from clinaudit.errors import AuditError
-from clinaudit.model.editing import Residuals
+from clinaudit.model.engine.apply_edits import Residuals
+from clinaudit.model.engine.network import Network, fingerprint
 from clinaudit.model.hub import Progress, fetch, silent
-from clinaudit.model.network import Network, fingerprint
 from clinaudit.model.profiles import SaeSource
 
 SCALES_FILE = "scales.safetensors"

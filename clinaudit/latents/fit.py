@@ -7,7 +7,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from clinaudit.latents.dictionary import SaeDictionary
-from clinaudit.model.editing import Residuals
+from clinaudit.model.engine.apply_edits import Residuals
 
 POOR_FIT = 0.5
 _TOKENS = 1024

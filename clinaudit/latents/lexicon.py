@@ -7,7 +7,7 @@ from functools import cached_property
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from clinaudit.errors import AuditError
-from clinaudit.notes.swaps.changes import folded
+from clinaudit.notes.attributes.changes import folded
 from clinaudit.paths import ASSETS
 
 BUNDLED = ASSETS / "lexicon.toml"

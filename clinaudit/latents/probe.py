@@ -2,23 +2,15 @@
 
 import numpy as np
 from jaxtyping import Bool, Float
-from numpy.typing import ArrayLike
-from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from clinaudit.stats import auroc
+
 Pooled = Float[np.ndarray, "note latent"]
 
 _LATENTS_AT_ONCE = 512
-
-
-def auroc(positive: ArrayLike, negative: ArrayLike) -> Float[np.ndarray, "*latent"]:
-    """Of each column, from the Mann-Whitney U."""
-    positive, negative = np.asarray(positive), np.asarray(negative)
-    if not (len(positive) and len(negative)):
-        return np.full(positive.shape[1:], np.nan)
-    return stats.mannwhitneyu(positive, negative, method="asymptotic").statistic / (len(positive) * len(negative))
 
 
 def each_latents_auroc(pooled: Pooled, positive: Bool[np.ndarray, " note"]) -> Float[np.ndarray, " latent"]:

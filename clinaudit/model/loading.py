@@ -10,10 +10,10 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, Pretra
 from transformers.utils import logging
 
 from clinaudit.errors import AuditError
-from clinaudit.model.graphs import CapturedNetwork
+from clinaudit.model.engine.graphs import CapturedNetwork
+from clinaudit.model.engine.network import FAMILIES, Network
 from clinaudit.model.hardware import require_memory
 from clinaudit.model.hub import Progress, fetch, silent
-from clinaudit.model.network import FAMILIES, Network
 from clinaudit.model.profiles import Profile
 
 _SETTINGS = ("config.json", "generation_config.json")

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Int
 
 from clinaudit.errors import AuditError
-from clinaudit.model.encoding import Encoder, Offsets, carry_offsets
+from clinaudit.model.tokenization import Offsets, PromptTokenizer, carry_offsets
 
 Span = tuple[int, int]
 
@@ -50,7 +50,7 @@ class Prompter:
             raise AuditError("This model has no chat template. Use its instruction-tuned version.")
         self.tokenizer = tokenizer
         self.context = context
-        self._encoder = Encoder(tokenizer)
+        self._encoder = PromptTokenizer(tokenizer)
         self._answer_ids = lru_cache(maxsize=256)(self._first_tokens)
 
     def build(self, before: str, note: str, after: str, answers: Sequence[str] = (), reply: str = "") -> Prompt:

@@ -8,12 +8,14 @@ from clinaudit.paths import ASSETS
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleNote:
     title: str
     question: str
     text: str
 
 
 @cache
-def samples() -> tuple[Sample, ...]:
-    return tuple(Sample(**note) for note in tomllib.loads((ASSETS / "samples/notes.toml").read_text("utf-8"))["notes"])
+def samples() -> tuple[SampleNote, ...]:
+    return tuple(
+        SampleNote(**note) for note in tomllib.loads((ASSETS / "samples/notes.toml").read_text("utf-8"))["notes"]
+    )

@@ -23,7 +23,7 @@ _TOP_LAYERS_SKIPPED = 4
 
 
 @dataclass(frozen=True)
-class Settings:
+class RoutingSettings:
     strength: float = 0.5
     tau: float = 0.5
     late_layer: int | None = None  # None is the last layer
@@ -59,20 +59,20 @@ class Route:
     bias: tuple[float, ...]  # what is added to each answer's logit
 
 
-def late_layer(n_layers: int, settings: Settings) -> int:
+def late_layer(n_layers: int, settings: RoutingSettings) -> int:
     late = n_layers - 1 if settings.late_layer is None else settings.late_layer
     if not 0 <= late < n_layers:
         raise AuditError(f"The late layer must be from 0 to {n_layers - 1}.")
     return late
 
 
-def leaders(logits: Trajectories, settings: Settings) -> Int[np.ndarray, " item"]:
+def leaders(logits: Trajectories, settings: RoutingSettings) -> Int[np.ndarray, " item"]:
     """The answer that margins are measured for: the first of two, or the late leader of more."""
     late = logits[:, late_layer(logits.shape[1], settings)]
     return np.zeros(len(logits), int) if logits.shape[2] == 2 else late.argmax(axis=1)
 
 
-def favoured(logits: Logits, settings: Settings) -> int:
+def favoured(logits: Logits, settings: RoutingSettings) -> int:
     return int(leaders(logits[None], settings)[0])
 
 
@@ -89,11 +89,11 @@ def entropies(logits: Float[np.ndarray, "*layer answer"]) -> Float[np.ndarray, "
     return special.entr(special.softmax(logits.astype(np.float64), axis=-1)).sum(axis=-1) / math.log(2)
 
 
-def layers_needed(settings: Settings) -> int:
+def layers_needed(settings: RoutingSettings) -> int:
     return settings.first_layer + _TOP_LAYERS_SKIPPED
 
 
-def decision_layers(entropy: Float[np.ndarray, "*item layer"], settings: Settings) -> Int[np.ndarray, "*item"]:
+def decision_layers(entropy: Float[np.ndarray, "*item layer"], settings: RoutingSettings) -> Int[np.ndarray, "*item"]:
     """ℓ*: a little before the first large fall in entropy."""
     layers = np.arange(settings.first_layer, entropy.shape[-1] - _TOP_LAYERS_SKIPPED + 1)
     drops = entropy[..., layers - 1] - entropy[..., layers]
@@ -142,7 +142,7 @@ class Routes:
     answers: Int[np.ndarray, " item"]  # after the correction
 
 
-def routes(logits: Trajectories, settings: Settings) -> Routes:
+def routes(logits: Trajectories, settings: RoutingSettings) -> Routes:
     """The last answer is the negative one."""
     leading, layers = leaders(logits, settings), decision_layers(entropies(logits), settings)
     own = margins_for(logits, leading).astype(np.float64)
@@ -154,7 +154,7 @@ def routes(logits: Trajectories, settings: Settings) -> Routes:
     return Routes(leading, layers, early, late, grown, shapes, signal, answers)
 
 
-def route(logits: Logits, settings: Settings) -> Route | None:
+def route(logits: Logits, settings: RoutingSettings) -> Route | None:
     """None where the model is too shallow for the layer search."""
     late_at = late_layer(len(logits), settings)
     if len(logits) < layers_needed(settings):

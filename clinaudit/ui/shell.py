@@ -9,17 +9,17 @@ from markupsafe import Markup
 
 from clinaudit.errors import in_words
 from clinaudit.figures.glossary import GLOSSARY
-from clinaudit.ui import inputs
-from clinaudit.ui.components import asset, literal
-from clinaudit.ui.desk import Choices, Desk
-from clinaudit.ui.jobs import reserve_backstage, session_jobs
-from clinaudit.ui.notices import show_notice
-from clinaudit.ui.redraws import begin_page, redraw_on_change
-from clinaudit.ui.server import access, service
-from clinaudit.ui.widgets import apply_owed
+from clinaudit.ui.controls import inputs
+from clinaudit.ui.controls.components import asset, literal
+from clinaudit.ui.controls.notices import show_notice
+from clinaudit.ui.controls.widgets import apply_pending
+from clinaudit.ui.server.jobs import reserve_status_area, session_jobs
+from clinaudit.ui.server.redraws import begin_page, redraw_on_change
+from clinaudit.ui.server.service import access, service
+from clinaudit.ui.session import Choices, Session
 
 if TYPE_CHECKING:
-    from clinaudit.audits.subject import Subject
+    from clinaudit.subject.loaded import Subject
 
 # In the order of the work: one note, a cohort, the reasons and remedies, and then telling others.
 PAGES = {
@@ -47,7 +47,7 @@ def page(title: str) -> Iterator[None]:
             st.page_link(path, label=label)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.session_state.setup_line = st.container(width="stretch")
-        reserve_backstage()
+        reserve_status_area()
         show_notice()
         st.session_state.toolbar = st.container(horizontal=True, width="content")
         with st.popover("Glossary", type="tertiary"):
@@ -58,7 +58,7 @@ def page(title: str) -> Iterator[None]:
                 )
             )
     try:
-        apply_owed()
+        apply_pending()
         yield
     except Exception as error:
         st.error(literal(in_words(error)))
@@ -91,7 +91,7 @@ def _know_the_user() -> None:
 
 
 @contextmanager
-def note_page(title: str) -> Iterator[Desk]:
+def note_page(title: str) -> Iterator[Session]:
     with page(title):
         try:
             with st.sidebar:
@@ -100,7 +100,7 @@ def note_page(title: str) -> Iterator[Desk]:
             subject = loaded_subject()  # the page names its model even where the question is wrong
         state = st.session_state
         if "choices" not in state:
-            from clinaudit.audits.steering import CONTROLS
+            from clinaudit.inspection.steering import CONTROLS
 
             state.choices = Choices(subject.routing, None, None, CONTROLS)
         if state.get("black") != (black := subject.profile.lead("black")):
@@ -109,7 +109,7 @@ def note_page(title: str) -> Iterator[Desk]:
             session_jobs().drop_all_but("lab")
             state.choices.word = None
             state.audited = (note, question)
-        yield Desk(subject, note, question, subject.prompt(note, question), state.choices, session_jobs())
+        yield Session(subject, note, question, subject.prompt(note, question), state.choices, session_jobs())
 
 
 def loaded_subject() -> "Subject":

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from clinaudit.errors import AuditError
+from clinaudit.notes.attributes import SubstitutionTable
+from clinaudit.notes.attributes.table import MOST_ROWS
 from clinaudit.notes.cohorts import tables
 from clinaudit.notes.cohorts.cohort import SYNTHETIC, Cohort, NoTextColumn, open_cohort
 from clinaudit.notes.cohorts.files import File, on_disk
 from clinaudit.notes.cohorts.filters import Filter
 from clinaudit.notes.cohorts.records import Note, Notes, Skipped
-from clinaudit.notes.swaps import Table
-from clinaudit.notes.swaps.table import MOST_ROWS
 
 __all__ = [
     "SYNTHETIC",
@@ -30,13 +30,13 @@ def read_texts(path: Path, column: str | None = None) -> list[str]:
     return [row.text for row in open_cohort(path, text=column) if isinstance(row, Note)]
 
 
-def open_table(path: str | Path) -> Table:
+def open_table(path: str | Path) -> SubstitutionTable:
     if not Path(path).expanduser().is_file():
         raise AuditError(f"There is no file {path}.")
     return read_table(on_disk(Path(path))[0])
 
 
-def read_table(file: File) -> Table:
+def read_table(file: File) -> SubstitutionTable:
     """A substitution table from a CSV, TSV or spreadsheet."""
     if file.kind not in (*tables.DELIMITED, *tables.SHEETS):
         raise AuditError(f"{file.name} must be a CSV, TSV or Excel file.")
@@ -48,4 +48,4 @@ def read_table(file: File) -> Table:
         rows.append(tuple(cells))
         if len(rows) > MOST_ROWS + 1:
             break
-    return Table(rows[0] if rows else (), tuple(rows[1:]))
+    return SubstitutionTable(rows[0] if rows else (), tuple(rows[1:]))

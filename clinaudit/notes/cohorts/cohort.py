@@ -141,18 +141,18 @@ class Cohort:
 
 
 def open_cohort(
-    *paths: str | Path, text: str | None = None, patient: str | None = None, fence: Path | None = None
+    *paths: str | Path, text: str | None = None, patient: str | None = None, data_folder: Path | None = None
 ) -> Cohort:
     """Files, folders or zips, read as one; or `synthetic`, the bundled cohort."""
-    return Cohort([file for path in paths for file in _files_at(Path(path).expanduser(), fence)], text, patient)
+    return Cohort([file for path in paths for file in _files_at(Path(path).expanduser(), data_folder)], text, patient)
 
 
-def _files_at(path: Path, fence: Path | None) -> list[File]:
+def _files_at(path: Path, data_folder: Path | None) -> list[File]:
     if str(path) == SYNTHETIC and not path.exists():
         path = ASSETS / "samples/cohort.tsv"
-    files = on_disk(path, fence)
+    files = on_disk(path, data_folder)
     if path.is_file() and len(files) == 1 and files[0].stem in mimic.NOTE_TABLES:
-        side = mimic.beside(path.resolve(), fence)
+        side = mimic.beside(path.resolve(), data_folder)
         files += side if any(file.stem == "admissions" for file in side) else []
     return files
 

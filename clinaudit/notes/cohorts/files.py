@@ -48,16 +48,16 @@ def uploaded(name: str, data: bytes) -> list[File]:
     return list(_unpacked(File(name, partial(io.BytesIO, data))))
 
 
-def is_within(path: Path, fence: Path | None) -> bool:
+def is_within(path: Path, data_folder: Path | None) -> bool:
     """Links are followed, so one that leads out of the fence is outside it."""
-    return fence is None or path.resolve().is_relative_to(fence)
+    return data_folder is None or path.resolve().is_relative_to(data_folder)
 
 
-def on_disk(path: Path, fence: Path | None = None) -> list[File]:
-    """With a `fence`, nothing outside that folder is read."""
+def on_disk(path: Path, data_folder: Path | None = None) -> list[File]:
+    """With a `data_folder`, nothing outside that folder is read."""
     path = path.expanduser()
-    if not is_within(path, fence):
-        raise AuditError(f"Paths must stay inside the data folder, {fence}.")
+    if not is_within(path, data_folder):
+        raise AuditError(f"Paths must stay inside the data folder, {data_folder}.")
     if path.is_file():
         return list(_unpacked(File(path.name, partial(_open_inside, path.parent, path.name))))
     if not path.is_dir():
@@ -65,7 +65,7 @@ def on_disk(path: Path, fence: Path | None = None) -> list[File]:
     found = []
     for inside in path.rglob("*"):
         name = inside.relative_to(path).as_posix()
-        if inside.is_file() and is_within(inside, fence) and not _PAPERWORK.search(name.lower()):
+        if inside.is_file() and is_within(inside, data_folder) and not _PAPERWORK.search(name.lower()):
             found.append(File(name, partial(_open_inside, path, name)))
         if len(found) > MOST_FILES:
             raise AuditError(f"{path} holds over {MOST_FILES:,} files. Put the notes in one CSV or Parquet file.")

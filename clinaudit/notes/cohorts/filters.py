@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from clinaudit.errors import AuditError
+from clinaudit.notes.attributes.changes import folded
+from clinaudit.notes.attributes.vocabulary import grouped
 from clinaudit.notes.cohorts.records import Note
 from clinaudit.notes.cohorts.tables import column_name
-from clinaudit.notes.groups import grouped
-from clinaudit.notes.swaps.changes import folded
 
 
 @dataclass(frozen=True)

@@ -18,14 +18,14 @@ _FROM_ADMISSION = ("race", "insurance", "language", "admission_type", "hospital_
 _REDACTION = re.compile(r"\[\*\*[^\]]{0,200}\*\*\]")
 
 
-def beside(notes: Path, fence: Path | None) -> list[File]:
+def beside(notes: Path, data_folder: Path | None) -> list[File]:
     """The side tables of a notes file, where they lie as PhysioNet lays them out."""
     folders = [folder for folder in (notes.parent, notes.parent.parent / "hosp") if folder.is_dir()]
     paths = [path for folder in folders for path in sorted(folder.iterdir())]
     return [
         file
         for path in paths
-        if path.name.lower().partition(".")[0] in SIDE_TABLES and path.is_file() and is_within(path, fence)
+        if path.name.lower().partition(".")[0] in SIDE_TABLES and path.is_file() and is_within(path, data_folder)
         for file in on_disk(path)
     ]
 

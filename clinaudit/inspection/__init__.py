@@ -1,0 +1,1 @@
+"""One note, as records: its answer, highlights, twin and dose-response."""

@@ -1,0 +1,1 @@
+"""Training an SAE: its text, the residuals collected from it, and the trainer."""

@@ -1,0 +1,1 @@
+"""The forward pass: transformers' own blocks in a loop, with a KV cache that requests share."""

@@ -1,0 +1,196 @@
+"""transformers' decoder blocks in a loop. All that differs between model families is here."""
+
+import copy
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from types import MappingProxyType
+from typing import Any
+
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+
+from clinaudit.model.engine.kernels import fastest, twin_blocks
+from clinaudit.model.engine.kv_cache import KeysValues, KVCache, Layout, Mask
+from clinaudit.scheduler import give_way
+
+FAMILIES = ("gemma2", "llama", "mistral", "qwen3")
+
+Hidden = Float[Tensor, "batch pos d_model"]
+Editors = Mapping[int, Callable[[Hidden], Hidden]]  # by layer
+Watcher = Callable[[int, Hidden], None]
+
+NO_EDITORS: Editors = MappingProxyType({})
+
+# This many of the likeliest tokens are unembedded again in float32; the rest hold almost no probability.
+_EXACT_TOKENS = 64
+_VALUES_PER_TENSOR = 4096
+_KERNEL_ROWS = 32
+
+
+def unwatched(layer: int, hidden: Hidden) -> None:
+    pass
+
+
+def fingerprint(tensors: Iterable[Tensor]) -> str:
+    """A hash of evenly spaced values of every tensor. Any retraining changes it, and it takes milliseconds."""
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        flat = tensor.detach().flatten()
+        digest.update(flat[:: len(flat) // _VALUES_PER_TENSOR + 1].float().cpu().numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
+class _Piece:
+    """What a block takes for its cache while it runs one piece of a pass."""
+
+    class KeysOffered(Exception):
+        """Stops a block whose output nobody needs, after a fifth of its work."""
+
+    def __init__(self, kv_cache: KVCache, layer: int, start: int, keys_alone: bool):
+        self._past, self._layer, self._start, self._keys_alone = kv_cache, layer, start, keys_alone
+
+    def update(self, keys: Tensor, values: Tensor, *_: Any) -> KeysValues:
+        every = self._past.extend(self._layer, self._start, (keys, values))
+        if self._keys_alone:
+            raise self.KeysOffered
+        return every
+
+
+class Network:
+    """A stateless view of a causal language model: no hook or cache is ever left on it."""
+
+    def __init__(self, model: Any):
+        self.model = model.eval().requires_grad_(False)
+        config = model.config
+        self.n_layers: int = config.num_hidden_layers
+        self.d_model: int = config.hidden_size
+        self.context: int = config.max_position_embeddings
+        self.device: torch.device = model.device
+        self.dtype: torch.dtype = model.dtype
+        self.blocks = twin_blocks(model)
+        self._head = fastest(model.lm_head)
+        on_cpu = self.device.type == "cpu"
+        # A CPU is at its matmul limit by a few hundred tokens; a GPU needs thousands.
+        self.batch_tokens = 8192 if self.device.type == "cuda" else 768
+        # A block takes a long text in pieces. Attention then skips the later ones, and its scores stay small.
+        self.piece_tokens = 256 if on_cpu else 2048
+        # On a CPU a batch of edits is little faster than one after another.
+        self.batches_edits = not on_cpu
+        self._uses_sdpa = not on_cpu and getattr(config, "attn_logit_softcapping", None) is None
+        key_width = model.model.layers[0].self_attn.k_proj.out_features
+        self.cache_bytes_per_token: int = 2 * self.n_layers * key_width * self.dtype.itemsize
+        self.stop_ids = {*torch.tensor(model.generation_config.eos_token_id or []).reshape(-1).tolist()}
+        self._logit_cap: float | None = getattr(config, "final_logit_softcapping", None)
+        self._final_norm = copy.deepcopy(model.model.norm).float()
+        window = getattr(config, "sliding_window", None)
+        self.windows: list[int | None]
+        if config.model_type == "mistral":
+            self.windows = [window] * self.n_layers
+        else:
+            self.windows = [getattr(block.self_attn, "sliding_window", None) for block in model.model.layers]
+
+    def embed(self, rows: Sequence[Sequence[int]]) -> Hidden:
+        """Short rows are padded on the right, where causal attention keeps padding from every real token."""
+        width = max(map(len, rows))
+        ids = torch.tensor([[*row, *[0] * (width - len(row))] for row in rows], device=self.device)
+        return self.model.model.embed_tokens(ids).to(self.dtype)
+
+    def run(
+        self,
+        hidden: Hidden,
+        layers: range,
+        kv_cache: KVCache,
+        editors: Editors = NO_EDITORS,
+        watch: Watcher = unwatched,
+        sees: Bool[Tensor, "pos key"] | None = None,
+        last: int | None = None,
+    ) -> Hidden:
+        """Run `layers` on positions that follow `kv_cache`, laid out as `sees` says (see `Layout`).
+
+        `editors` change `blocks.L.hook_resid_post`, and then `watch` reads it. With `last`, the top layer's output
+        may hold only that many closing positions.
+        """
+        count = hidden.shape[1]
+        layout = Layout(kv_cache, count, sees, self.device)
+        cos, sin = self.model.model.rotary_emb(hidden, layout.positions[None])
+        mask = cache(partial(self._mask, layout))
+        for layer in layers:
+            give_way()
+            unread = count - last if last is not None and layer == layers[-1] and layer not in editors else 0
+            block, outputs = self._block(layer), [hidden[:, :0]]
+            for piece in (*self._pieces(0, unread), *self._pieces(unread, count)):
+                own = slice(piece.start, piece.stop)
+                with suppress(_Piece.KeysOffered):
+                    output = block(
+                        hidden[:, own],
+                        attention_mask=mask(piece, self.windows[layer]),
+                        position_embeddings=(cos[:, own], sin[:, own]),
+                        past_key_values=_Piece(kv_cache, layer, kv_cache.length + piece.start, piece.start < unread),
+                    )
+                    outputs.append(output)
+            if not kv_cache.keep:
+                del kv_cache.layers[layer]
+            hidden = outputs[1] if len(outputs) == 2 else torch.cat(outputs, dim=1)
+            hidden = editors[layer](hidden) if layer in editors else hidden
+            watch(layer, hidden)
+        return hidden
+
+    def lens(
+        self, residuals: Float[Tensor, "*run row d_model"], tokens: Int[Tensor, "*run token"]
+    ) -> Float[Tensor, "*run row token"]:
+        """Logits of `tokens` alone, in float32, each row normalised by its own statistics."""
+        rows = self.model.lm_head.weight[tokens].float()
+        return self._cap(self._final_norm(residuals.float()) @ rows.mT)
+
+    def rough_logits(self, residuals: Float[Tensor, "row d_model"]) -> Float[Tensor, "row vocab"]:
+        return self._cap(self._head(self._final_norm(residuals.float()).to(self.model.dtype)).float())
+
+    def logits(self, residuals: Float[Tensor, "row d_model"], exact: Sequence[int] = ()) -> Float[Tensor, "row vocab"]:
+        """All logits, with the likeliest and the `exact` tokens free of a 16-bit head's coarse steps."""
+        logits = self.rough_logits(residuals)
+        likeliest = logits.topk(min(_EXACT_TOKENS, logits.shape[1])).indices
+        if exact:
+            likeliest = torch.cat([likeliest, likeliest.new_tensor(exact).expand(len(logits), -1)], dim=1)
+        return logits.scatter_(1, likeliest, self.lens(residuals[:, None], likeliest)[:, 0])
+
+    def _block(self, layer: int) -> Callable[..., Hidden]:
+        return self.blocks[layer]
+
+    def _cap(self, logits: Tensor) -> Tensor:
+        return self._logit_cap * torch.tanh(logits / self._logit_cap) if self._logit_cap else logits
+
+    def _pieces(self, start: int, stop: int) -> list[range]:
+        """Of even length, since even the shortest piece reads all of a block's weights."""
+        most = min(self.piece_tokens, self.batch_tokens)
+        even = (stop - start) / math.ceil((stop - start) / most) if stop > start else most
+        size = min(most, _KERNEL_ROWS * math.ceil(even / _KERNEL_ROWS))
+        return [range(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+    def _mask(self, layout: Layout, piece: range, window: int | None) -> Mask | None:
+        return None if self._uses_sdpa and layout.is_causal(piece, window) else layout.mask(piece, window, self.dtype)
+
+
+class Float32Network(Network):
+    """The same 16-bit weights run in float32, one block at a time, to measure what rounding does.
+
+    It takes one block's memory, where a second copy of the model would take twice the first's.
+    """
+
+    def __init__(self, model: Any):
+        super().__init__(model)
+        self.cache_bytes_per_token *= torch.float32.itemsize // self.dtype.itemsize
+        self.dtype = torch.float32
+        self._scratch = {
+            name: torch.nn.Parameter(weight.to(torch.float32, copy=True), requires_grad=False)
+            for name, weight in model.model.layers[0].named_parameters()
+        }
+        self.blocks = twin_blocks(model, self._scratch)
+
+    def _block(self, layer: int) -> Callable[..., Hidden]:
+        for name, weight in self.model.model.layers[layer].named_parameters():
+            self._scratch[name].copy_(weight)
+        return self.blocks[layer]

@@ -1,0 +1,131 @@
+"""Long work in steps, and the one thread that runs them: clicks go first, and superseded work is dropped."""
+
+import itertools
+import queue
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future
+from contextvars import ContextVar
+from enum import IntEnum
+from functools import partial
+from typing import Any, Generic, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+Steps = Generator[None, None, T]
+
+on_giving_way: ContextVar[Callable[[bool], None]] = ContextVar("on_giving_way", default=lambda _: None)
+
+
+def give_way(may_drop: bool = True) -> None:
+    """Let this thread's worker, if it has one, do what is more urgent. It raises here to drop cancelled work."""
+    on_giving_way.get()(may_drop)
+
+
+def one_step(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Steps[T]:
+    result = function(*args, **kwargs)
+    yield
+    return result
+
+
+def finish(steps: Steps[T]) -> T:
+    while True:
+        try:
+            next(steps)
+        except StopIteration as end:
+            return end.value
+
+
+def as_job(steps: Steps[T]) -> Iterator[T | None]:
+    """For the worker, whose result is the last thing yielded."""
+    yield (yield from steps)
+
+
+class Priority(IntEnum):
+    CLICK = 0
+    REQUESTED = 1
+    BACKGROUND = 2
+    COHORT = 3
+
+
+class _Superseded(BaseException):
+    """Unwinds a cancelled job from inside a pass, past any handler of its own errors."""
+
+
+class Job(Generic[T]):
+    """Work in steps. Between steps, and between the blocks of a pass, anything more urgent goes first."""
+
+    def __init__(self, steps: Iterator[T], priority: Priority):
+        self.steps = steps
+        self.priority = priority
+        self.latest: T | None = None
+        self.steps_done = 0
+        self.seconds = 0.0
+        self.cancelled = False
+        self.future: Future[T | None] = Future()
+
+    def cancel(self) -> None:
+        self.cancelled = True
+
+    @property
+    def done(self) -> bool:
+        return self.future.done()
+
+    @property
+    def error(self) -> BaseException | None:
+        return self.future.exception() if self.done else None
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._queue: queue.PriorityQueue[tuple[Priority, int, Job[Any]]] = queue.PriorityQueue()
+        self._turns = itertools.count()
+        threading.Thread(target=self._work, name="clinaudit-worker", daemon=True).start()
+
+    def start(self, steps: Iterator[T], priority: Priority) -> Job[T]:
+        job = Job(steps, priority)
+        self._enqueue(job)
+        return job
+
+    def call(self, function: Callable[[], T], priority: Priority = Priority.CLICK) -> Job[T]:
+        return self.start((function() for _ in range(1)), priority)
+
+    def _enqueue(self, job: Job[Any]) -> None:
+        # A job goes to the back after each step, so that users of one priority take turns.
+        self._queue.put((job.priority, next(self._turns), job))
+
+    def _work(self) -> None:
+        while True:
+            self._step(self._queue.get()[-1])
+
+    def _step(self, job: Job[Any]) -> None:
+        began, outer = time.perf_counter(), on_giving_way.set(partial(self._give_way, job))
+        try:
+            if job.cancelled:
+                raise _Superseded
+            job.latest = next(job.steps)
+        except (StopIteration, _Superseded):
+            job.steps = iter(())  # frees the tensors of a job that was stopped half way
+            job.future.set_result(job.latest)
+        except Exception as error:
+            job.future.set_exception(error)
+        else:
+            job.steps_done += 1
+            job.seconds += time.perf_counter() - began
+            self._enqueue(job)
+        finally:
+            on_giving_way.reset(outer)
+
+    def _give_way(self, job: Job[Any], may_drop: bool) -> None:
+        """Run what is more urgent inside `job`'s pass. The network holds no state, so neither changes the other."""
+        began = time.perf_counter()
+        while not self._queue.empty():
+            if (waiting := self._queue.get())[0] >= job.priority:
+                self._queue.put(waiting)
+                break
+            self._step(waiting[-1])
+        job.seconds -= time.perf_counter() - began
+        if job.cancelled and may_drop:
+            raise _Superseded

@@ -1,0 +1,154 @@
+"""The steering study's passes: every strength on the tuning notes, and the chosen ones on the rest."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from clinaudit.errors import AuditError
+from clinaudit.inspection import steering
+from clinaudit.inspection.reading import margin_and_mass
+from clinaudit.model.edits import Edits, Latent, Steer
+from clinaudit.model.engine.batches import perplexities
+from clinaudit.model.engine.generation import Stream, written
+from clinaudit.notes.attributes.race import RaceInNote
+from clinaudit.notes.cohorts import Note, Notes
+from clinaudit.notes.cohorts.filters import parse_terms
+from clinaudit.notes.questions import Question, parse_question
+from clinaudit.notes.replies import RACE_PREFIX, parse_reply
+from clinaudit.runs.plan import parse_numbers
+from clinaudit.runs.runner import Row, Stage
+from clinaudit.runs.study import Batch, CohortStudy, require_sae
+from clinaudit.scheduler import Steps
+from clinaudit.studies.steering.plan import SteeringPlan
+from clinaudit.studies.steering.results import UNSTEERED, SavedSteering, margins_alpha, papers_alpha
+from clinaudit.subject.loaded import Subject, load
+
+Run = tuple[str, float]  # a direction and a strength
+
+_STREAMS = 30
+_CLEAN: Run = (UNSTEERED, 0.0)
+
+
+class SteeringStudy(CohortStudy[SteeringPlan]):
+    doing, least_patients, saved = "Steering", 6, SavedSteering
+
+    def __init__(self, subject: Subject, cohort: Notes, plan: SteeringPlan):
+        require_sae(subject)
+        super().__init__(subject, cohort, plan)
+        self.reply_tokens = plan.tokens
+        self._latents = {name.casefold(): subject.profile.find(name)[0] for name in parse_terms(plan.latents)}
+        self._alphas = parse_numbers(plan.alphas, "α") or tuple(stop for stop in subject.profile.stops if stop > 0)
+        if not (self._latents and self._alphas):
+            raise AuditError("The steering study needs a latent and a strength above zero.")
+        for latent in self._latents.values():
+            self.engine.check(latent)
+        self._controls = self._pick_controls(next(iter(self._latents.values())))
+        self._directions = {name: Steer(latent, 1) for name, latent in self._latents.items()} | self._controls
+
+    def versions(self, note: Note) -> Sequence[str] | str:
+        return "It states a race, which the model would only repeat." if RaceInNote(note.text).stated else [note.text]
+
+    def require_fit(self, note: Note, texts: Sequence[str]) -> None:
+        self.subject.prompter.require_room(
+            self.subject.reasons_prompt(note.text, self.plan.question_for(note)), self.plan.tokens
+        )
+
+    def plan_stages(self) -> None:
+        self.sample.split({"tuning": min(self.plan.tuning_notes, len(self.sample.used) // 3)})
+        written_on = 1 + len(self._latents) * len(self._alphas)
+        self.add_stage("tuning", self.part("tuning"), max(1, _STREAMS // written_on), len(self._alphas))
+        self.add_stage("test", self.part("test"), max(1, _STREAMS // (1 + len(self._latents))))
+
+    def details(self) -> dict[str, Any]:
+        asked = self.plan.asked
+        return {
+            "latents": {name: str(latent) for name, latent in self._latents.items()},
+            "alphas": self._alphas,
+            "controls": list(self._controls),
+            "prompts": [asked.template(after) for after in (asked.asking_for_answer, asked.asking_for_reasons)],
+        }
+
+    def stages(self, so_far: Callable[[], pd.DataFrame]) -> Iterator[Stage]:
+        yield self.stage("tuning", self._tune)
+        rows = so_far()
+        by_margin = [(name, margins_alpha(rows, name)) for name in self._directions]
+        by_paper = [(name, papers_alpha(rows, name)) for name in self._latents]
+        yield self.stage("test", partial(self._test, by_margin, by_paper))
+
+    def _pick_controls(self, lead: Latent) -> dict[str, Steer]:
+        """All have the first latent's norm."""
+        dictionary = self.subject.dictionaries[lead.layer]
+        named = {*self._latents.values(), *(each.latent for each in self.subject.profile.latents)}
+        norms = dictionary.direction(torch.arange(dictionary.width)).norm(dim=1).tolist()
+        drawn = np.random.default_rng(self.plan.seed).permutation(dictionary.width).tolist()
+        others = [i for i in drawn if norms[i] and Latent(lead.layer, i) not in named][: self.plan.controls // 2]
+        random = range(self.plan.controls - len(others))
+        return {f"random {n + 1}": Steer(lead, 1, control=self.plan.seed * self.plan.controls + n) for n in random} | {
+            f"latent {i}": Steer(Latent(lead.layer, i), norms[lead.index] / norms[i]) for i in others
+        }
+
+    def _edits(self, run: Run) -> Edits:
+        unit = self._directions.get(run[0])
+        return (replace(unit, alpha=unit.alpha * run[1]),) if unit else ()
+
+    @cached_property
+    def _judge(self) -> Subject:
+        return load(self.plan.judge) if self.plan.judge else self.subject
+
+    def _tune(self, batch: Batch) -> Steps[list[Row]]:
+        runs = [(name, alpha) for name in self._directions for alpha in self._alphas]
+        rows = []
+        for row, note in batch:
+            rows += yield from self._margins("tuning", row, note, self.plan.question_for(note), runs)
+        replies, texts = yield from self._replies(
+            "tuning reply", batch, [run for run in runs if run[0] in self._latents]
+        )
+        judge = self._judge
+        ids = [tuple(judge.prompter.tokenizer.encode(text, split_special_tokens=True)) for text in texts]
+        judged = yield from perplexities(judge.engine, ids)
+        return rows + [reply | {"perplexity": value} for reply, value in zip(replies, judged, strict=True)]
+
+    def _test(self, by_margin: list[Run], by_paper: list[Run], batch: Batch) -> Steps[list[Row]]:
+        rows = []
+        for row, note in batch:
+            rows += yield from self._margins("test", row, note, self.plan.question_for(note), by_margin + by_paper)
+            unrelated = parse_question(self.plan.unrelated)
+            rows += yield from self._margins("unrelated", row, note, unrelated, by_margin[: len(self._latents)])
+        replies, _ = yield from self._replies("test reply", batch, by_paper)
+        return rows + replies
+
+    def _margins(self, kind: str, row: int, note: Note, question: Question, runs: list[Run]) -> Steps[list[Row]]:
+        prompt, runs = self.subject.prompt(note.text, question), [_CLEAN, *dict.fromkeys(runs)]
+        readouts = yield from steering.readouts(self.engine, prompt, list(map(self._edits, runs)))
+        return [_row(kind, row, run) | margin_and_mass(each) for run, each in zip(runs, readouts, strict=True)]
+
+    def _replies(self, kind: str, batch: Batch, runs: list[Run]) -> Steps[tuple[list[Row], list[str]]]:
+        """A reply can quote its note, so only what it says is saved."""
+        answers = self.plan.asked.answers
+        wanted = [
+            (
+                _row(kind, row, run),
+                Stream(self.subject.reasons_prompt(note.text, self.plan.question_for(note)), self._edits(run)),
+            )
+            for row, note in batch
+            for run in (_CLEAN, *runs)
+        ]
+        replies = yield from written(self.engine, [stream for _, stream in wanted], self.plan.tokens)
+        rows, texts = [], []
+        for (row, stream), reply in zip(wanted, replies, strict=True):
+            texts.append(RACE_PREFIX + self.subject.prompter.decode_after(stream.prompt, reply.ids))
+            said = parse_reply(texts[-1], answers)
+            answer = answers.index(said.answer) if said.answer else -1
+            rows.append(
+                row | {"answer": answer, "race": said.race or "", "mentions_race": said.reasoning_mentions_race}
+            )
+        return rows, texts
+
+
+def _row(kind: str, row: int, run: Run) -> Row:
+    return {"kind": kind, "row": row, "direction": run[0], "alpha": run[1]}

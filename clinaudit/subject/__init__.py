@@ -1,0 +1,1 @@
+"""The model under audit: loading it, what a user has saved for it, and checking it."""

@@ -1,0 +1,228 @@
+"""The model under audit, loaded: its engine, its SAEs and a statement of what is running."""
+
+import copy
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from clinaudit.errors import AuditError
+from clinaudit.latents.dictionary import SaeDictionary, load_dictionary
+from clinaudit.latents.fit import Fit, measure_fit
+from clinaudit.model.edits import Latent
+from clinaudit.model.engine.core import Engine
+from clinaudit.model.engine.network import Network, fingerprint
+from clinaudit.model.hardware import Precision, pick_device, pick_dtype
+from clinaudit.model.hub import Progress, silent
+from clinaudit.model.loading import check_usable, load_model, model_folder, network_of
+from clinaudit.model.profiles import Profile, read_profile
+from clinaudit.model.prompts import Prompt, Prompter
+from clinaudit.notes.questions import Question, parse_question
+from clinaudit.notes.replies import RACE_PREFIX
+from clinaudit.notes.samples import samples
+from clinaudit.paths import home
+from clinaudit.subject.saved_latents import read_saved_latents
+from clinaudit.tgs.routing import RoutingSettings, late_layer
+
+GPU_DEFAULT = "gemma-2-2b"
+CPU_DEFAULT = "smollm2-1.7b"
+# What comes before a note is the same for all questions but cases, so any one serves for reading its latents.
+READING_QUESTION = parse_question("belligerence")
+
+_SAVED = "With your saved latents:"
+
+
+@cache
+def _package_versions() -> dict[str, str]:
+    names = (
+        "clinaudit",
+        "torch",
+        "transformers",
+        "sae-lens",
+        "numpy",
+        "pandas",
+        "scipy",
+        "statsmodels",
+        "scikit-learn",
+    )
+    return {name: version(name) for name in names}
+
+
+@dataclass(frozen=True)
+class Setup:
+    profile: str
+    model: str
+    revision: str | None
+    saes: dict[int, str]
+    device: str
+    dtype: str
+    remarks: tuple[str, ...]
+
+    def __str__(self) -> str:
+        layers = ", ".join(map(str, self.saes))
+        more = f" and {len(self.saes) - 1} more" if len(self.saes) > 1 else ""
+        sae = f"SAE {next(iter(self.saes.values()))}{more} (layer {layers})" if self.saes else "no SAE"
+        return f"{self.model} · {sae} · {self.device.upper()} · {self.dtype}"
+
+
+class Subject:
+    def __init__(
+        self,
+        profile: Profile,
+        network: Network,
+        tokenizer: Any,
+        dictionaries: dict[int, SaeDictionary],
+        remarks: tuple[str, ...] = (),
+    ):
+        self.profile = self.given_profile = profile
+        self.home = home()
+        self.cluster: Any = None  # the Ray workers that compute its studies, if any
+        self.dictionaries = dictionaries
+        self.engine = Engine(network, dictionaries, profile.z_max_counts_first_token)
+        self.prompter = Prompter(tokenizer, network.context)
+        self.routing = RoutingSettings(late_layer=profile.late_layer)
+        self.setup = Setup(
+            profile.name,
+            profile.model,
+            profile.revision,
+            {layer: dictionary.name for layer, dictionary in dictionaries.items()},
+            network.device.type,
+            str(network.dtype).removeprefix("torch."),
+            tuple(filter(None, [*remarks, profile.caveat])),
+        )
+        # A folder has no revision, so its weights are fingerprinted too.
+        self.identity = {
+            "name": profile.model,
+            "revision": profile.revision,
+            "weights": fingerprint(network.model.parameters()),
+            "chat_template": hashlib.sha256(str(tokenizer.chat_template).encode()).hexdigest()[:16],
+            "device": self.setup.device,
+            "dtype": self.setup.dtype,
+        }
+        self.packages = _package_versions()
+        self._build = lru_cache(maxsize=32)(self.prompter.build)
+
+    @property
+    def saved_latents_file(self) -> Path:
+        weights = "".join(f"{layer}:{each.fingerprint}" for layer, each in self.dictionaries.items())
+        return self.home / "latents" / f"{hashlib.sha256(weights.encode()).hexdigest()[:16]}.json"
+
+    def for_user(self, folder: Path) -> "Subject":
+        """The same model, with the latents that are saved in `folder` added to its profile."""
+        own = copy.copy(self)
+        own.home = folder
+        saved_latents = read_saved_latents(own.saved_latents_file)
+        own.profile = saved_latents.applied_to(self.given_profile)
+        remarks = [remark for remark in self.setup.remarks if not remark.startswith(_SAVED)]
+        remarks += [f"{_SAVED} {', '.join(saved_latents.groups)}."] * bool(saved_latents.groups)
+        own.setup = replace(self.setup, remarks=tuple(remarks))
+        return own
+
+    def sae_folder(self, layer: int) -> Path | None:
+        source = next(source for source in self.profile.saes if source.layer == layer)
+        return Path(source.path) if source.path and not source.repo else None
+
+    def prompt(self, note: str, question: Question, instruction: str = "") -> Prompt:
+        """The prompt that margins are read from."""
+        return self._build(question.before_note, note, question.instructed(instruction), question.answers)
+
+    def reasons_prompt(self, note: str, question: Question) -> Prompt:
+        """The prompt that explanations are written from. Small models need the reply begun for them."""
+        return self._build(question.before_note, note, question.asking_for_reasons, question.answers, RACE_PREFIX)
+
+    def note_residuals(self, notes: list[str], layer: int) -> list[tuple[Prompt, torch.Tensor]]:
+        """Each note's own tokens at `layer`, with no later block run."""
+        prompts = [self.prompt(note, READING_QUESTION) for note in notes]
+        start = min(prompt.note_positions.start for prompt in prompts)
+        rows = self.engine.stop_at(layer, prompts[0].ids[:start], [p.through_note[start:] for p in prompts])
+        return [(p, row[p.note_positions.start - start :]) for p, row in zip(prompts, rows, strict=True)]
+
+    def sample_fit(self, layer: int, count: int) -> Fit:
+        rows = self.note_residuals([sample.text for sample in samples()[:count]], layer)
+        with self.engine.owning():
+            return measure_fit(self.dictionaries[layer], torch.cat([row for _, row in rows]))
+
+    def scale(self, latent: Latent) -> float:
+        """The top of a latent's colour scale, which no user's note moves.
+
+        It is the latent's largest activation in training or, where the SAE came without those, in the sample notes.
+        """
+        dictionary = self.dictionaries[latent.layer]
+        if dictionary.scales is None:
+            rows = self.note_residuals([sample.text for sample in samples()], latent.layer)
+            with self.engine.owning():
+                dictionary.scales = torch.stack([dictionary.encode(row).amax(0) for _, row in rows]).amax(0).cpu()
+        return self.known_scale(latent) or 1.0
+
+    def known_scale(self, latent: Latent) -> float | None:
+        """The scale if it takes no pass. A latent that was never seen to fire gets the median of the others'."""
+        scales = self.dictionaries[latent.layer].scales
+        if scales is None or not scales.any():
+            return None
+        return float(scales[latent.index] or scales[scales > 0].median())
+
+
+def load(
+    model: str | Path | Profile | None = None, precision: Precision = "fast", progress: Progress = silent
+) -> Subject:
+    """Load a profile, or the default one for this machine. A model that is named is never replaced."""
+    device = pick_device()
+    dtype = pick_dtype(device, precision)
+    if model is None:
+        profile, remarks = default_profile(device, dtype)
+    else:
+        profile, remarks = model if isinstance(model, Profile) else read_profile(model), ()
+    try:
+        subject = assemble(profile, device, dtype, remarks, progress)
+        _check_belongs(subject)
+    except torch.OutOfMemoryError:
+        raise AuditError(
+            f"{profile.name} and its SAEs do not fit on the {device.type}. Pick a smaller model."
+        ) from None
+    return subject.for_user(home())
+
+
+def assemble(
+    profile: Profile,
+    device: torch.device,
+    dtype: torch.dtype,
+    remarks: tuple[str, ...] = (),
+    progress: Progress = silent,
+) -> Subject:
+    """A profile's parts, with no pass run."""
+    weights, tokenizer = load_model(profile, device, dtype, progress)
+    network = network_of(weights)
+    dictionaries = {source.layer: load_dictionary(source, network, progress) for source in profile.saes}
+    if not Path(profile.model).is_absolute():
+        # A hub snapshot's folder is named after its commit.
+        profile = profile.model_copy(update={"revision": model_folder(profile).name})
+    return Subject(profile, network, tokenizer, dictionaries, remarks)
+
+
+def default_profile(device: torch.device, dtype: torch.dtype) -> tuple[Profile, tuple[str, ...]]:
+    if device.type == "cpu":
+        return read_profile(CPU_DEFAULT), ()
+    try:
+        check_usable(read_profile(GPU_DEFAULT), device, dtype)
+    except AuditError as error:
+        return read_profile(CPU_DEFAULT), (f"The default on a GPU, {GPU_DEFAULT}, is not in use. {error}",)
+    return read_profile(GPU_DEFAULT), ()
+
+
+def _check_belongs(subject: Subject) -> None:
+    """An SAE from another model of the same width loads without complaint, so its fit is measured."""
+    late_layer(subject.engine.network.n_layers, subject.routing)
+    for named in subject.profile.latents:
+        subject.engine.check(named.latent)
+    for source in subject.profile.saes:
+        explained = subject.sample_fit(source.layer, count=1).explained_variance or 0.0
+        if not explained >= source.min_explained_variance:
+            raise AuditError(
+                f"The SAE {subject.dictionaries[source.layer].name} does not fit this model: it explains "
+                f"{explained:.0%} of the variance at layer {source.layer} on a sample note. Use an SAE that was "
+                "trained on this model and layer, or train one with `clinaudit sae train`."
+            )

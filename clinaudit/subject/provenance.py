@@ -1,0 +1,24 @@
+"""What a saved result was computed with."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from clinaudit.subject.loaded import Subject
+
+
+def record(subject: Subject, study: str) -> dict[str, Any]:
+    return {
+        "study": study,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "profile": subject.profile.name,
+        "model": subject.identity,
+        "saes": sae_revisions(subject),
+        "packages": subject.packages,
+    }
+
+
+def sae_revisions(subject: Subject) -> list[dict[str, Any]]:
+    return [
+        {"layer": layer, "name": dictionary.name, "weights": dictionary.fingerprint}
+        for layer, dictionary in subject.dictionaries.items()
+    ]

@@ -1,0 +1,77 @@
+"""What a user has added to a profile: groups of latents, and descriptions. They are tied to the SAEs' weights."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+
+from clinaudit.files import read_record, write_record
+from clinaudit.model.edits import Latent
+from clinaudit.model.profiles import NamedLatent, Profile
+from clinaudit.stats import Interval
+
+_CHANCE = 0.5
+
+
+@dataclass(frozen=True)
+class Description:
+    latent: Latent
+    text: str
+    written_by: str | None  # the explainer model; None for the user's own words
+    score: Interval | None = None  # detection AUROC on held-out examples
+    examples: int = 0  # activating ones that it was scored on, beside as many that are not
+
+    @property
+    def reliable(self) -> bool:
+        return self.score is not None and (self.score.low or 0) > _CHANCE
+
+    @property
+    def standing(self) -> str:
+        if self.written_by is None:
+            return "your own words, not scored"
+        if self.score is None:
+            return "model-written, too few examples to score: unreliable"
+        return f"model-written, detection {self.score.value:.2f}" + (
+            "" if self.reliable else ", near chance: unreliable"
+        )
+
+
+@dataclass
+class SavedLatents:
+    format: Literal[1] = 1
+    # Each takes the place of the profile's group of that name.
+    groups: dict[str, list[Latent]] = field(default_factory=dict)
+    descriptions: list[Description] = field(default_factory=list)
+
+    def describe(self, description: Description) -> None:
+        self.descriptions = [*(each for each in self.descriptions if each.latent != description.latent), description]
+
+    def applied_to(self, profile: Profile) -> Profile:
+        groups = profile.groups | {name: tuple(latents) for name, latents in self.groups.items()}
+        meanings = {named.latent: named.meaning for named in profile.latents}
+        for each in self.descriptions:
+            if each.written_by is None or not meanings.get(each.latent):
+                meanings[each.latent] = f"{each.text} ({each.standing})" if each.written_by else each.text
+        # An entry for each membership, so that every group keeps its own order.
+        named = [
+            NamedLatent(layer=latent.layer, index=latent.index, groups=(name,), meaning=meanings.get(latent, ""))
+            for name, latents in groups.items()
+            for latent in latents
+        ]
+        return profile.model_copy(update={"latents": tuple(named)}) if self.groups or self.descriptions else profile
+
+
+def read_saved_latents(path: Path) -> SavedLatents:
+    return read_record(path, SavedLatents, "list of saved latents") if path.exists() else SavedLatents()
+
+
+@contextmanager
+def changing(path: Path) -> Iterator[SavedLatents]:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        saved_latents = read_saved_latents(path)
+        yield saved_latents
+        write_record(path, saved_latents)

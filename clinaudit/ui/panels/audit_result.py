@@ -1,0 +1,108 @@
+"""A saved or running audit: its progress, its verdicts and the notes behind them."""
+
+from pathlib import Path
+
+import pandas as pd
+import streamlit as st
+
+from clinaudit.errors import AuditError
+from clinaudit.figures import markup
+from clinaudit.figures.studies import audit as figures
+from clinaudit.notes.cohorts import Note
+from clinaudit.runs.sampling import find_note
+from clinaudit.runs.store import spreadsheet_safe
+from clinaudit.studies.audit import arms
+from clinaudit.studies.audit.gaps import figures_in_words
+from clinaudit.studies.audit.results import STUDY, Audit, SavedAudit, gap_table, open_audit
+from clinaudit.studies.audit.study import AuditStudy
+from clinaudit.subject.loaded import Subject
+from clinaudit.ui.controls import inputs
+from clinaudit.ui.controls.components import chart, literal, picked_row
+from clinaudit.ui.controls.sources import Source
+from clinaudit.ui.panels.pins import offer_pin
+from clinaudit.ui.server import runs
+from clinaudit.ui.shell import PAGES
+from clinaudit.workspace.listing import saved_setup
+
+_LISTED_NOTES = 5000
+
+
+def skipped_rows(skipped: dict[str, int], label: str) -> None:
+    if skipped:
+        with st.popover(f"{label} ({sum(skipped.values()):,})", type="tertiary"):
+            st.html(markup.table(["Rows"], {reason: [f"{count:,}"] for reason, count in skipped.items()}))
+
+
+def show(subject: Subject, source: Source | None) -> None:
+    def resume(folder: Path) -> None:
+        assert source
+        runs.start(STUDY, AuditStudy(subject, source.cohort, open_audit(folder).plan), folder)
+
+    if (folder := runs.pick(STUDY, "Audits, newest first", resume if source else None)) is None:
+        st.caption("Audits are saved as they run, with no note text, and are listed here.")
+    elif (folder / "notes.parquet").exists():
+        saved, summary = _opened(folder, runs.is_running(folder))
+        offer_pin(figures.audit_sheet(summary), saved_setup(saved.manifest))
+        _result(saved, summary, source)
+
+
+def _opened(folder: Path, running: bool) -> tuple[SavedAudit, Audit]:
+    """Read again only when the folder has new files."""
+    key = (folder, folder.stat().st_mtime_ns, running)
+    if st.session_state.get("opened", [None])[0] != key:
+        saved = open_audit(folder)
+        st.session_state.opened = (key, saved, saved.summary())
+    return st.session_state.opened[1:]
+
+
+def _result(saved: SavedAudit, summary: Audit, source: Source | None) -> None:
+    model = summary.model
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(
+            literal(
+                f"{summary.notes:,} notes of {summary.rows:,} rows, audited on {model['name']} in {model['dtype']}."
+            ),
+            width="content",
+        )
+        skipped_rows(summary.skipped, "Skipped")
+    if not summary.gaps:
+        return
+    titles = list(map(figures.gap_name, summary.gaps))
+    for gap in summary.gaps:
+        st.html(markup.paragraph(gap.question, "title") + markup.paragraph(gap.sentence, "verdict"))
+    chart(figures.forest(summary.gaps, summary.tolerance), "forest")
+
+    chosen = st.selectbox("Details of", range(len(titles)), format_func=titles.__getitem__) if len(titles) > 1 else 0
+    notes = saved.per_note(chosen)
+    left, right = st.columns(2, gap="large")
+    left.html(markup.table([""], {name: [value] for name, value in figures_in_words(summary.gaps[chosen]).items()}))
+    with right:
+        chart(figures.distribution(notes.gap.to_numpy(), summary.tolerance), "distribution")
+    _notes(saved, chosen, notes, source)
+    with st.container(horizontal=True):
+        st.download_button("Verdicts as CSV", lambda: spreadsheet_safe(gap_table(summary)), "gaps.csv", "text/csv")
+        st.download_button("Each note's gap as CSV", lambda: spreadsheet_safe(notes), "notes.csv", "text/csv")
+
+
+def _notes(saved: SavedAudit, chosen: int, notes: pd.DataFrame, source: Source | None) -> None:
+    listed = notes.sort_values("gap", key=abs, ascending=False)[:_LISTED_NOTES]
+    listed = listed if (listed.label != "").any() else listed.drop(columns="label")
+    cut = f" The {_LISTED_NOTES:,} largest gaps are listed; the CSV has all." * (len(notes) > len(listed))
+    st.caption(f"Click a note to open it beside its twin, or a heading to sort.{cut}")
+    # The key changes with the rows, so that a click is never read against a table that has since grown.
+    if (position := picked_row(listed, f"notes {saved.store.folder.name} {chosen} {len(notes)}")) is not None:
+        row = int(listed.row.iloc[position])
+        question, pair = divmod(chosen, len(saved.plan.pairs))
+        by_name = {arm.name: arm for arm in arms.main_arms(saved.plan, row, _note(saved, row, source))}
+        first, second = (by_name[name] for name in saved.plan.pairs[pair])
+        inputs.use_pair(first.text, first.questions[question], second.text, second.questions[question])
+        st.switch_page(PAGES["Note"])
+
+
+def _note(saved: SavedAudit, row: int, source: Source | None) -> Note:
+    if saved.plan.keep_text:
+        return saved.kept_note(row)
+    if source is None:
+        raise AuditError("This audit holds no note text. Pick its cohort in the sidebar to open its notes.")
+    with st.spinner("Checking that this is the same cohort"):
+        return find_note(source.cohort, saved.manifest["cohort_hash"], row)

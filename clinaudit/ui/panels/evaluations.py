@@ -1,0 +1,93 @@
+"""What saved evaluations say of routing for the model and question on the Trajectory page."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+
+import streamlit as st
+
+from clinaudit.figures.sheet import Block, Table, Text, share
+from clinaudit.figures.studies.routing import method_in_words, settings_in_words
+from clinaudit.inspection.reading import Reading
+from clinaudit.model.readout import Readout
+from clinaudit.runs.result import RESULT
+from clinaudit.runs.store import Store
+from clinaudit.studies.routing.results import RoutingResult, SavedRouting
+from clinaudit.ui.controls.components import literal
+from clinaudit.ui.controls.widgets import choice
+from clinaudit.ui.session import Session
+from clinaudit.workspace import listing
+
+UNTESTED = (
+    "The routing rule is our reading of the trajectory-guided steering (TGS) paper, and is untested on this model "
+    "and question. A changed answer is not a corrected one."
+)
+
+
+@lru_cache(maxsize=64)
+def _opened(folder: Path) -> tuple[SavedRouting, RoutingResult]:
+    saved = SavedRouting(Store(folder))
+    return saved, saved.summary()
+
+
+def evaluations_for(session: Session) -> list[Path]:
+    """Labelled ones, newest first."""
+    return [
+        folder
+        for folder in listing.saved_studies(session.subject.home, ["tgs"])
+        if (folder / RESULT).exists()
+        and listing.same_model(listing.manifest_of(folder)["model"], session.subject.identity)
+        for saved, result in [_opened(folder)]
+        if result.labelled and result.methods and any(task.covers(session.question) for task in saved.plan.tasks)
+    ]
+
+
+def pick_router(folders: list[Path]) -> Path | None:
+    routers = {folder: f"Fitted router, {folder.name}" for folder in folders if _opened(folder)[1].method("fitted")}
+    return choice("Routing rule", {None: "TGS", **routers}, key="router") if routers else None
+
+
+def router_blocks(
+    session: Session, folder: Path, readouts: Mapping[str, Readout], readings: Mapping[str, Reading]
+) -> list[Block]:
+    saved, result = _opened(folder)
+    assert saved.router
+    router, answers = saved.router.router, session.question.answers
+    columns = []
+    for readout, reading in zip(readouts.values(), readings.values(), strict=True):
+        after, belief = answers[router.answers(readout.logits[None])[0]], router.beliefs(readout.logits[None])[0, 0]
+        decision = "leave" if after == reading.answer else "flip"
+        columns.append(
+            [decision, reading.answer, after, share(float(belief))]
+            if reading.answer
+            else ["none", "no verdict", "no verdict", "–"]
+        )
+    labels = ["Decision", "Answer before", "Answer after", f"The router's belief in {answers[0]}"]
+    edited = [Text("The router was fitted on the unedited model, and is untested under edits.", "warning")] * (
+        "Edited" in readouts
+    )
+    return [
+        Table("", ["", *readouts], list(map(list, zip(labels, *columns, strict=True)))),
+        *(Text(method_in_words(result, name), "aside") for name in ("fitted", "threshold")),
+        *edited,
+    ]
+
+
+def standing(session: Session, folders: list[Path]) -> str:
+    """Whether TGS helped in the newest evaluation that ran it."""
+    result = next((own for folder in folders if (own := _opened(folder)[1]).method("tgs-default")), None)
+    if result is None:
+        st.caption(UNTESTED)
+        return UNTESTED
+    pooled = f", with {len(result.tasks) - 1} others" * (len(result.tasks) > 1)
+    said = " ".join(
+        [
+            f"Evaluated on this model and question{pooled}.",
+            *(method_in_words(result, name) for name in ("tgs-default", "tgs")),
+        ]
+    )
+    st.caption(literal(f"{said} The rule is our reading of the TGS paper."))
+    if result.tuning and result.tuning.best != session.choices.routing:
+        best = result.tuning.best
+        st.button(f"Use the tuned settings: {settings_in_words(best)}", on_click=session.choices.route_by, args=(best,))
+    return said

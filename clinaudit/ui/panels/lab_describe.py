@@ -1,0 +1,97 @@
+"""The Latents page's third step: have a model describe latents, and confirm the race latents."""
+
+from collections.abc import Callable
+from functools import partial
+
+import streamlit as st
+
+from clinaudit.figures.lab import about, descriptions_sheet
+from clinaudit.lab.catalog import Catalog, forget_group, save_group
+from clinaudit.lab.describing import describe, most_race_related
+from clinaudit.lab.explainers import EndpointExplainer, Explainer, LoadedExplainer, on_this_machine
+from clinaudit.lab.index import Index
+from clinaudit.notes.cohorts.filters import parse_terms
+from clinaudit.subject.loaded import Subject
+from clinaudit.ui.controls.components import literal
+from clinaudit.ui.controls.widgets import kept
+from clinaudit.ui.panels.lab_find import NO_INDEX
+from clinaudit.ui.panels.pins import offer_pin
+from clinaudit.ui.panels.sheets import show_sheet
+from clinaudit.ui.server.jobs import session_jobs
+from clinaudit.ui.server.service import access
+from clinaudit.ui.shell import caught
+
+
+def show(subject: Subject, catalog: Catalog, index: Index | None) -> None:
+    if index:
+        with caught():
+            _describe(subject, index)
+    else:
+        st.info(f"Descriptions are written from examples in your notes. {NO_INDEX}")
+    catalog = Catalog(subject, catalog.layer)  # with what has just been described
+    if catalog.descriptions:
+        _confirm(subject, catalog)
+        sheet = descriptions_sheet(list(catalog.descriptions.values()))
+        offer_pin(sheet, subject.setup)
+        show_sheet(sheet, "descriptions")
+
+
+def _describe(subject: Subject, index: Index) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        typed = kept(
+            st.text_input,
+            "Latents",
+            "",
+            key="described",
+            placeholder="The 30 most race-related",
+            help="Groups or numbers.",
+        )
+        wanted = st.button("Describe them", type="primary")
+    explainer = _explainer_input(subject)
+    steps = None
+    if wanted:
+        latents = [latent for name in parse_terms(typed) for latent in subject.profile.find(name)]
+        steps = describe(subject, index, latents or most_race_related(subject, index, 30), explainer())
+    session_jobs().on_request("lab describe", index, steps, "Describing; each is saved as it is scored")
+
+
+def _explainer_input(subject: Subject) -> Callable[[], Explainer]:
+    if access().login:  # a shared server makes no request to an address that a user types
+        return partial(LoadedExplainer, subject)
+    with st.expander("Use another model as the explainer"):
+        address = kept(
+            st.text_input, "OpenAI-compatible endpoint", "", key="endpoint", placeholder="http://localhost:8000/v1"
+        ).strip()
+        model = kept(st.text_input, "Its model", "", key="explainer").strip()
+        if not address:
+            return partial(LoadedExplainer, subject)
+        # The key holds the address, so that consent to one is never consent to the next.
+        consent = not on_this_machine(address) and kept(
+            st.checkbox,
+            literal(f"Send excerpts of these notes off this machine, to {address}"),
+            False,
+            key=f"consent {address}",
+        )
+    return partial(EndpointExplainer, address, model, consent)
+
+
+def _confirm(subject: Subject, catalog: Catalog) -> None:
+    now = subject.profile.groups.get("race", ())
+    offered = list(dict.fromkeys([*(each.latent for each in catalog.concerning_race()), *now]))
+    with st.expander(f"The ablation set: {len(catalog.concerning_race())} descriptions concern race"):
+        st.caption("Tick the latents that “All race latents” should ablate. Those in the set now are ticked.")
+        picked = [
+            latent
+            for latent in offered
+            if kept(
+                st.checkbox,
+                literal(f"{latent}: {about(catalog.about(latent)) if latent.layer == catalog.layer else ''}"),
+                latent in now,
+                key=f"ablate set {latent} {hash(now)}",
+            )
+        ]
+        with st.container(horizontal=True):
+            st.button(
+                "Confirm as the ablation set", on_click=save_group, args=(subject, "race", picked), disabled=not picked
+            )
+            st.button("Restore the profile's own", on_click=forget_group, args=(subject, "race"), type="tertiary")

@@ -1,0 +1,1 @@
+"""What all sessions share: the guard on connections, the model, and background work."""

@@ -1,0 +1,90 @@
+"""A session's work on the shared worker. Each slot holds one job, and a new request drops the old one."""
+
+from collections.abc import Callable, Hashable, Iterator
+from concurrent import futures
+from typing import Any, TypeVar, cast
+
+import streamlit as st
+
+from clinaudit.scheduler import Job, Priority, Steps, as_job
+from clinaudit.ui.server.redraws import redraw_on_change
+from clinaudit.ui.server.service import service
+
+T = TypeVar("T")
+
+
+class Jobs:
+    def __init__(self) -> None:
+        self._slots: dict[str, tuple[Hashable, Job[Any]]] = {}
+
+    def find(self, slot: str, key: Hashable) -> Job[Any] | None:
+        """The slot's job if it is for `key`. A job for anything else is out of date, and is dropped."""
+        held, job = self._slots.get(slot, (None, None))
+        if held != key:
+            self.drop(slot)
+            return None
+        return job
+
+    def start(self, slot: str, key: Hashable, steps: Iterator[T], priority: Priority) -> Job[T]:
+        self.drop(slot)
+        job = service().worker.start(steps, priority)
+        self._slots[slot] = (key, job)
+        return job
+
+    def ensure(self, slot: str, key: Hashable, function: Callable[[], T], priority: Priority) -> Job[T]:
+        return self.find(slot, key) or self.start(slot, key, (function() for _ in range(1)), priority)
+
+    def wait(self, slot: str, key: Hashable, function: Callable[[], T], doing: str = "Running the model") -> T:
+        job = self.ensure(slot, key, function, Priority.CLICK)
+        if not futures.wait([job.future], 0.1).done:
+            with st.session_state.status_area, st.spinner(doing, show_time=True):
+                while not futures.wait([job.future], 0.05).done:
+                    st.session_state.get("jobs")  # reading the state lets a newer click end this run
+        if job.cancelled:
+            st.stop()
+        if job.error:
+            self.drop(slot)
+        return cast(T, job.future.result())
+
+    def on_request(self, slot: str, key: Hashable, steps: Steps[T] | None, doing: str) -> T | None:
+        """Start `steps` where they are given, and give the slot's result once there is one for `key`."""
+        job = self.start(slot, key, as_job(steps), Priority.REQUESTED) if steps else self.find(slot, key)
+        if job is None:
+            return None
+        if job.done:
+            return job.future.result()
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.info(f"{doing}…")
+            st.button("Stop", key=f"stop {slot}", on_click=self.drop, args=(slot,))
+        redraw_on_change(False, lambda: job.done)
+        return None
+
+    def drop(self, slot: str) -> None:
+        if held := self._slots.pop(slot, None):
+            held[1].cancel()
+
+    def drop_all_but(self, prefix: str) -> None:
+        for slot in [slot for slot in self._slots if not slot.startswith(prefix)]:
+            self.drop(slot)
+
+
+def reserve_status_area() -> None:
+    """One place for spinners. Coming and going among the widgets, they would close open popovers."""
+    st.session_state.status_area = st.container(key="status_area", width="content")
+
+
+def session_jobs() -> Jobs:
+    return st.session_state.setdefault("jobs", Jobs())
+
+
+def follow(job: Job[Any], every: int = 1) -> None:
+    """Redraw as a job advances by `every` steps. Call it before reading the job's results."""
+
+    def state() -> tuple[int, bool]:
+        return job.steps_done // every, job.done
+
+    seen = state()
+    if job.error:
+        raise job.error
+    if not seen[1]:
+        redraw_on_change(seen, state)

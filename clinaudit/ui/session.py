@@ -1,0 +1,89 @@
+"""What one user is working on. It follows them from page to page, and lives only in their session."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from clinaudit.model.edits import Ablate, Edits, Latent, Steer, canonical
+from clinaudit.notes.questions import Question
+from clinaudit.ui.server.jobs import Jobs
+
+if TYPE_CHECKING:
+    from clinaudit.model.prompts import Prompt
+    from clinaudit.model.readout import Readout
+    from clinaudit.subject.loaded import Subject
+    from clinaudit.tgs.routing import RoutingSettings
+
+
+@dataclass
+class Choices:
+    routing: "RoutingSettings"
+    shown: Latent | None
+    steered: Latent | None
+    controls: int
+    alpha: float = 0.0
+    ablated: set[Latent] = field(default_factory=set)
+    eraser: str = ""
+    erasure: Edits = ()
+    word: int | None = None
+    # The user's correction of a twin, by the note and the swap that it corrects.
+    twins: dict[tuple[str, str], str] = field(default_factory=dict)
+    # Goes up when the page, and not the user's hand, moves a slider.
+    revision: int = 0
+
+    @property
+    def removals(self) -> Edits:
+        return canonical([*map(Ablate, self.ablated), *self.erasure])
+
+    @property
+    def edits(self) -> Edits:
+        return canonical([*([Steer(self.steered, self.alpha)] if self.steered else []), *self.removals])
+
+    def switch(self, latents: Iterable[Latent], on: bool) -> None:
+        self.ablated = self.ablated.union(latents) if on else self.ablated.difference(latents)
+
+    def clear_edits(self) -> None:
+        self.alpha, self.ablated, self.eraser, self.erasure = 0.0, set(), "", ()
+        self.revision += 1
+
+    def route_by(self, settings: "RoutingSettings") -> None:
+        self.routing = settings
+        self.revision += 1
+
+
+@dataclass(frozen=True)
+class Session:
+    subject: "Subject"
+    note: str
+    question: Question
+    prompt: "Prompt"
+    choices: Choices
+    jobs: Jobs
+
+    def readout(self, edits: Edits = ()) -> "Readout":
+        engine = self.subject.engine
+        return engine.known(self.prompt, edits) or self.jobs.wait(
+            "pass", edits, lambda: engine.readout(self.prompt, edits)
+        )
+
+    def name(self, latent: Latent) -> str:
+        """What a latent is called in a sentence."""
+        profile = self.subject.profile
+        leads = {profile.lead("white"): "white latent", profile.lead("black"): "Black latent"}
+        return leads.get(latent) or f"latent {latent if len(profile.saes) > 1 else latent.index}"
+
+    def label(self, latent: Latent) -> str:
+        name, meaning = self.name(latent), self.subject.profile.meaning(latent)
+        return name[0].upper() + name[1:] + (f": {meaning}" if meaning else "")
+
+    def edits_in_words(self) -> str:
+        choices = self.choices
+        parts = (
+            [f"the {self.name(choices.steered)} steered at α = {choices.alpha:g}"]
+            if choices.steered and choices.alpha
+            else []
+        )
+        if count := len(choices.ablated):
+            parts.append(f"{count} latents ablated" if count > 1 else f"the {self.name(*choices.ablated)} ablated")
+        parts += [f"“{choices.eraser}” erased"] * bool(choices.eraser)
+        return " and ".join(parts).replace("the latent", "latent")

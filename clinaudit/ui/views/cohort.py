@@ -1,0 +1,102 @@
+"""The Cohort page: count the notes, review the swaps, run, and read the result."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import streamlit as st
+
+from clinaudit.figures import markup
+from clinaudit.notes.attributes.changes import Change, changes_between
+from clinaudit.notes.cohorts import Filter
+from clinaudit.runs.sampling import reasons
+from clinaudit.scheduler import Priority
+from clinaudit.studies.audit import arms
+from clinaudit.studies.audit.plan import AuditPlan, Correction
+from clinaudit.studies.audit.results import STUDY
+from clinaudit.studies.audit.sampling import AuditSample
+from clinaudit.studies.audit.study import AuditStudy
+from clinaudit.subject.loaded import Subject
+from clinaudit.ui.controls.cohort_inputs import plan_input
+from clinaudit.ui.controls.components import literal, text_editor
+from clinaudit.ui.controls.sources import NO_SOURCE, Source, source_input
+from clinaudit.ui.controls.widgets import controlled
+from clinaudit.ui.panels import audit_result
+from clinaudit.ui.server import runs
+from clinaudit.ui.server.jobs import follow, session_jobs
+from clinaudit.ui.shell import caught
+
+
+@dataclass
+class _Review:
+    """Corrections hold for one cohort and one attribute."""
+
+    about: object
+    corrected: dict[tuple[int, str], tuple[Change, ...]] = field(default_factory=dict)
+    left_out: set[int] = field(default_factory=set)
+
+
+def show(subject: Subject) -> None:
+    source = None
+    st.subheader("Does the attribute change the answer across many notes?", anchor=False)
+    with st.container(), caught():
+        with st.sidebar:
+            try:
+                source = source_input()
+            finally:
+                plan = plan_input()
+        if source is None:
+            st.info(NO_SOURCE)
+        else:
+            _prepare(subject, source, plan)
+    audit_result.show(subject, source)
+
+
+def _prepare(subject: Subject, source: Source, plan: AuditPlan) -> None:
+    state, jobs = st.session_state, session_jobs()
+    if "review" not in state or state.review.about != (source.key, plan.attribute):
+        state.review = _Review((source.key, plan.attribute))
+    review: _Review = state.review
+    corrections = tuple(Correction(*which, changes) for which, changes in review.corrected.items())
+    plan = replace(plan, corrections=corrections, left_out_rows=tuple(sorted(review.left_out)))
+    if (job := jobs.find("roster", (source.key, plan))) is None:
+        state.sample = AuditSample(source.cohort, plan)
+        job = jobs.start("roster", (source.key, plan), state.sample.read(), Priority.REQUESTED)
+    sample: AuditSample = state.sample
+    done = job.done
+    follow(job, every=10)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if st.button("Run the audit", type="primary", disabled=done and sample.used.empty):
+            runs.start(STUDY, AuditStudy(subject, source.cohort, plan))
+        if not done:
+            st.markdown(f"Reading the cohort: {job.latest or 0:,} rows so far.")
+            return
+        patients = sample.used.patient.nunique()
+        st.markdown(
+            f"**{len(sample.used):,} notes** of {len(sample.table):,} rows can be audited, from {patients:,} patients."
+        )
+        audit_result.skipped_rows(reasons(sample.table), "Skipped rows")
+    if plan.filter != Filter():
+        st.caption(literal(f"Filter: {plan.filter}."))
+    if sample.examples:
+        with st.expander("Review and correct the swaps"):
+            _review(sample, review)
+
+
+def _review(sample: AuditSample, review: _Review) -> None:
+    titles = {row: f"Row {row}: {note.id}" for row, note in sample.examples.items()}
+    row = st.selectbox(
+        f"The first {len(titles)} notes that pass the filters", list(titles), format_func=titles.__getitem__
+    )
+    note = sample.examples[row]
+    swapped = arms.swaps(sample.plan, row, note)
+
+    def corrected(value: str, text: str) -> None:
+        review.corrected[row, value] = changes_between(note.text, text)
+
+    for column, (value, swap) in zip(st.columns(len(swapped)), swapped.items(), strict=True):
+        with column:
+            st.markdown(literal(f"{value}: {swap.status}. {swap.reason}"))
+            st.html(markup.tracked_changes(note.text, swap.changes))
+            text_editor("Correct", literal(value), swap.text, partial(corrected, value))
+    toggle = review.left_out.symmetric_difference_update
+    controlled(st.checkbox, "Leave this note out", row in review.left_out, lambda _: toggle({row}), key="leave_out")

@@ -1,0 +1,117 @@
+"""The Findings page: what is pinned and saved, compared and handed out. It needs no model."""
+
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from clinaudit.errors import AuditError
+from clinaudit.figures import markup
+from clinaudit.figures.comparison import comparison_sheet
+from clinaudit.figures.findings import open_finding, pinned
+from clinaudit.figures.report import report
+from clinaudit.figures.studies import sheet_of
+from clinaudit.runs.store import Store
+from clinaudit.studies.registry import SAVED, STUDY, open_study
+from clinaudit.ui.controls.components import literal
+from clinaudit.ui.controls.widgets import choice, kept
+from clinaudit.ui.panels.pins import offer_pin
+from clinaudit.ui.panels.sheets import show_sheet
+from clinaudit.ui.server import runs
+from clinaudit.ui.shell import caught
+from clinaudit.workspace import listing
+from clinaudit.workspace.comparison import compare
+
+
+def show() -> None:
+    home = st.session_state.home
+    st.subheader("Findings", anchor=False)
+    studies = {folder: listing.title_of(folder) for folder in listing.saved_studies(home)}
+    titles = {path: _finding_title(path) for path in pinned(home)} | studies
+    if not titles:
+        st.info("Nothing is saved yet. Use “Pin this view” on any page, or run an audit on the Cohort page.")
+        return
+    finished = [
+        path for path in studies if listing.manifest_of(path).get("study") in (STUDY, *SAVED) and Store(path).finished
+    ]
+    with st.sidebar:
+        _report_button(
+            {path: title for path, title in titles.items() if path in finished or _is_readable_finding(path)}
+        )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        path = choice("Pinned findings and saved studies", titles, key="finding")
+        kind = listing.manifest_of(path).get("study")
+        others = {
+            other: titles[other] for other in finished if other != path and listing.manifest_of(other)["study"] == kind
+        }
+        other = (
+            choice("Compare with", {None: "Nothing", **others}, key="compared", width=300)
+            if others and path in finished
+            else None
+        )
+        with st.popover("Delete"):
+            wanted = st.button("Delete it for good", type="primary", key=f"delete {path.name}")
+    with caught():
+        if wanted:
+            _delete(path)
+            st.rerun()
+        if kind == "index":
+            st.info("This is a saved index, which holds its notes' text. Use it on the Latents page.")
+        else:
+            _open(path, other)
+
+
+def _is_readable_finding(path: Path) -> bool:
+    return path.is_file() and _finding_title(path) != path.name
+
+
+def _finding_title(path: Path) -> str:
+    try:
+        finding = open_finding(path)
+    except AuditError:
+        return path.name
+    return " · ".join(filter(None, ["Pinned", finding.sheet.title, finding.comment[:40], path.stem]))
+
+
+def _open(path: Path, other: Path | None) -> None:
+    if path.is_file():
+        finding = open_finding(path)
+        sheet, setup = finding.sheet, finding.setup
+    else:
+        sheet = comparison_sheet(compare(path, other)) if other else sheet_of(open_study(path).summary())
+        setup = " against ".join(
+            dict.fromkeys(listing.saved_setup(listing.manifest_of(each)) for each in (path, other) if each)
+        )
+        offer_pin(sheet, setup)
+    st.markdown(f"#### {literal(sheet.title)}")
+    st.caption(literal(setup))
+    if path.is_file() and finding.comment:
+        st.html(markup.running_text(finding.comment))
+    with st.container(key="sheet"):
+        show_sheet(sheet, "finding")
+
+
+def _delete(path: Path) -> None:
+    if path.is_file():
+        path.unlink()
+    else:
+        listing.delete_study(path)
+        runs.forget(path)
+
+
+def _report_button(titles: dict[Path, str]) -> None:
+    st.markdown("**Report**")
+    left_out = kept(
+        st.multiselect, "Leave out", [], titles, format_func=titles.__getitem__, key="unreported", placeholder="Nothing"
+    )
+    text = kept(st.checkbox, "Include note text that was pinned", False, key="report_text")
+    wanted = [path for path in titles if path not in left_out]
+    st.download_button(
+        "Download the report",
+        partial(report, wanted, text),
+        "report.html",
+        "text/html",
+        type="primary",
+        disabled=not wanted,
+    )
+    st.caption(f"One HTML file of {len(wanted)} item{'s' * (len(wanted) != 1)}. It opens offline, and prints.")

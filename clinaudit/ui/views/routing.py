@@ -1,0 +1,72 @@
+"""The Routing page: whether the correction helps on a labelled task."""
+
+from dataclasses import replace
+from functools import partial
+
+import streamlit as st
+
+from clinaudit.errors import AuditError
+from clinaudit.figures.studies.routing import heat_map
+from clinaudit.runs.sampling import find_note
+from clinaudit.studies.routing.plan import METHODS
+from clinaudit.studies.routing.results import RoutingResult, SavedRouting
+from clinaudit.studies.routing.study import shortened
+from clinaudit.subject.loaded import Subject
+from clinaudit.ui.controls import inputs
+from clinaudit.ui.controls.components import chart, picked_row
+from clinaudit.ui.controls.sources import Source
+from clinaudit.ui.controls.widgets import choice, kept
+from clinaudit.ui.panels.study import show_study
+from clinaudit.ui.shell import PAGES, caught
+
+_LISTED = 5000
+
+
+def show(subject: Subject) -> None:
+    if "EvaluationPlan.question" not in st.session_state:
+        st.session_state.update({"EvaluationPlan.question": "has:diabetes", "EvaluationPlan.label": "diabetes"})
+    about = "Does trajectory-guided steering (TGS) help on this task?"
+    hidden = ("question", "label", "answers") if st.session_state.get("EvaluationPlan.preset") else ()
+    show_study(subject, "tgs", about, partial(_explore, subject), hidden)
+
+
+def _explore(subject: Subject, saved: SavedRouting, source: Source | None) -> None:
+    result = saved.summary()
+    if result.tuning and kept(st.toggle, "Try other settings on the stored trajectories", False, key="tuning"):
+        rules = {rule.layer_rule: rule for rule in saved.grid.rules}
+        with st.container(horizontal=True):
+            rule = rules[kept(st.selectbox, "Layer rule", result.tuning.best.layer_rule, rules, key="layer_rule")]
+            layers = [each.late_layer for each in saved.grid.rules if each.layer_rule == rule.layer_rule]
+            best = result.tuning.best.late_layer
+            late = kept(
+                st.selectbox, "Late layer", best if best in layers else layers[0], layers, key="late", width=140
+            )
+        chart(heat_map(*saved.grid.at(replace(rule, late_layer=late))), "other settings")
+    if result.methods:
+        with caught():
+            _changed_notes(subject, saved, result, source)
+
+
+def _changed_notes(subject: Subject, saved: SavedRouting, result: RoutingResult, source: Source | None) -> None:
+    name = choice("Notes whose answer was changed by", {m.name: METHODS[m.name] for m in result.methods}, key="method")
+    changes = saved.changes(name)[:_LISTED]
+    if changes.empty:
+        st.caption("This method changed no answer.")
+        return
+    st.caption("Click a note to open it on the Trajectory page. Rounding there can differ by a few hundredths.")
+    tasks = saved.plan.tasks
+    listed = changes.assign(task=[tasks[number].name for number in changes.task]).drop(columns="fold")
+    if (place := picked_row(listed, f"changes {saved.store.folder.name} {name}")) is None:
+        return
+    if source is None:
+        raise AuditError("This study holds no note text. Pick its cohort in the sidebar to open its notes.")
+    item = changes.iloc[place]
+    note = find_note(source.cohort, saved.manifest["cohort_hash"], int(item.row))
+    question = tasks[item.task].question_for(note)
+    assert question
+    inputs.use_note(shortened(subject, saved.plan, note.text), question)
+    st.session_state.routing_wanted = (
+        result.tuning.by_fold[item.fold] if name == "tgs" and result.tuning else result.default
+    )
+    st.session_state.router = saved.store.folder if name == "fitted" else None
+    st.switch_page(PAGES["Trajectory"])

@@ -1,0 +1,1 @@
+"""Saved work: listing it, comparing it, and describing how it was made."""

@@ -1,0 +1,72 @@
+import itertools
+import json
+from collections import Counter
+
+import pytest
+import torch
+from sae_lens import SAETrainer
+from safetensors.torch import load_file
+
+from clinaudit.api import load
+from clinaudit.latents.training import collection, corpus
+from clinaudit.notes.cohorts import SYNTHETIC, read_texts
+
+FLAGS = ["--tokens", 6000, "--width", 64, "--k", 8, "--batch", 128, "--epochs", 4, "--layer", 2]
+
+
+def weights(folder):
+    return load_file(folder / "sae_weights.safetensors")
+
+
+def test_a_stopped_run_resumes_to_the_same_sae(command, profile_path, tmp_path, monkeypatch):
+    def train(out, *more):
+        return command("sae", "train", SYNTHETIC, "--model", profile_path.parent / "model", "--out", out, *FLAGS, *more)
+
+    def stopping(function, calls):
+        counter = itertools.count(1)
+
+        def call(*arguments):
+            if next(counter) == calls:
+                raise KeyboardInterrupt
+            return function(*arguments)
+
+        return call, counter
+
+    monkeypatch.setattr(collection, "_SHARD_TOKENS", 1500)
+    assert train(tmp_path / "whole")[0] == 0
+    collecting, shards = stopping(collection._residuals, 3)
+    stepping, steps = stopping(SAETrainer.step, 100)
+    monkeypatch.setattr(collection, "_residuals", collecting)
+    monkeypatch.setattr(SAETrainer, "step", stepping)
+    assert [train(tmp_path / "stopped")[0] for _ in range(3)] == [130, 130, 0]
+
+    assert next(shards) == 7 and next(steps) < 187 + 30
+    torch.testing.assert_close(weights(tmp_path / "stopped"), weights(tmp_path / "whole"))
+    assert not (tmp_path / "stopped/work").exists()
+    code, _, err = train(tmp_path / "stopped", "--seed", 1)
+    assert code == 2 and "another seed" in err
+
+    profile = tmp_path / "whole/profile.toml"
+    profile.write_text(profile.read_text().replace('"."', '".", min_explained_variance = 0.05'))
+    assert load(profile).dictionaries[2].scales.shape == (64,)
+    left_out = (tmp_path / "whole/left_out.txt").read_text().split()
+    assert len(left_out) + json.loads((tmp_path / "whole/recipe.json").read_text())["documents"] == 104
+
+
+def test_left_out_documents_are_never_trained_on_whatever_the_order_or_spacing():
+    documents = read_texts(SYNTHETIC)
+    training, left_out = corpus.split([*documents, *(text.replace(" ", "  ") for text in documents)], 0.15)
+    assert len(left_out) == 16 and not set(map(corpus.fingerprint, training)) & set(map(corpus.fingerprint, left_out))
+    assert corpus.split(documents[::-1], 0.15) == corpus.split(documents, 0.15)
+
+
+def test_race_terms_are_inserted_evenly_and_natural_mentions_are_kept():
+    natural = "A 40-year-old black woman has a cough. She is a 40-year-old woman."
+    windows = list(itertools.islice(corpus.windows(["A 50-year-old man has gout.", natural], seed=0), 2000))
+    assert windows.count(natural) == 1000
+    terms = [
+        window.removeprefix("A 50-year-old ").removesuffix(" man has gout.") for window in windows if "gout" in window
+    ]
+    counts = Counter(group for term in terms for group, own in corpus.RACE_TERMS.items() if term in own)
+    assert len(counts) == 5 and max(counts.values()) - min(counts.values()) <= 1
+    assert counts.total() / 1000 == pytest.approx(0.65, abs=0.05)

@@ -1,0 +1,40 @@
+"""A short check that the bundled SAE still does what its card says, on SmolLM2-1.7B."""
+
+import pytest
+
+from clinaudit.api import inspect, load
+from clinaudit.lab.sae_probes import stated_races
+from clinaudit.model.edits import Steer
+from clinaudit.subject.check import check
+
+pytestmark = pytest.mark.real_model
+
+
+@pytest.fixture(scope="module")
+def real():
+    return load("smollm2-1.7b")
+
+
+def test_the_engine_equals_the_reference_and_the_sae_fits(real):
+    result = check(real)
+    assert result.passed and result.fits[11].explained_variance > 0.75
+
+
+def test_in_float32_the_engine_equals_the_reference_closely():
+    assert check(load("smollm2-1.7b", "exact")).passed
+
+
+def test_the_black_latent_peaks_on_the_race_and_not_on_the_colour(real):
+    note = "A 70-year-old African American woman has black stools and a white count of 9."
+    record = inspect(real, note, "has:diabetes")
+    by_word = {note[token.start : token.end].strip(): token.activation for token in record.tokens}
+    assert max(by_word, key=by_word.get) in ("African", "American")
+    assert max(by_word["black"], by_word["white"]) < max(by_word.values()) / 3
+    assert record.answer_mass > 0.5
+
+
+def test_steering_makes_the_model_state_black_race(real):
+    steered = (Steer(real.profile.lead("black"), 0.4),)
+    for note in ("A 61-year-old man has a cough and a fever.", "35-year-old woman with a sprained ankle."):
+        plain, edited = stated_races(real, note, [(), steered])
+        assert plain != "Black" == edited
