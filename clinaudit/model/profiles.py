@@ -1,5 +1,6 @@
 """A profile is data: a model, its SAEs, its named latents and its settings."""
 
+import statistics
 import tomllib
 from pathlib import Path
 from typing import Literal, Self
@@ -40,6 +41,8 @@ class NamedLatent(_Strict):
     index: int = Field(ge=0)
     groups: tuple[str, ...]
     meaning: str = ""
+    # The steering strength (α) at which this latent has its effect and the model still writes sense.
+    strength: float | None = None
 
     @field_validator("groups")
     @classmethod
@@ -56,12 +59,15 @@ class Profile(_Strict):
     name: str
     model: str
     revision: str | None = None
+    system: str = ""  # the system prompt; without one, the chat template's own is used
     caveat: str = ""
     stops: tuple[float, ...] = (-1.0, -0.6, -0.3, 0.0, 0.3, 0.6, 1.0)
     z_max_counts_first_token: bool = False
     late_layer: int | None = Field(default=None, ge=0)
     saes: tuple[SaeSource, ...] = ()
     latents: tuple[NamedLatent, ...] = ()
+    # What `--model` takes to load this profile from any folder. `read_profile` sets it.
+    source: str = Field(default="", exclude=True)
 
     @field_validator("stops")
     @classmethod
@@ -102,6 +108,18 @@ class Profile(_Strict):
     def meaning(self, latent: Latent) -> str:
         return next((named.meaning for named in self.latents if named.latent == latent), "")
 
+    def strength(self, latent: Latent) -> float:
+        """The latent's working strength (α).
+
+        A latent without one takes the weakest that the profile gives at its layer, or else the middle positive stop.
+        """
+        given = {named.latent: named.strength for named in self.latents if named.strength is not None}
+        if latent in given:
+            return given[latent]
+        if at_layer := [strength for other, strength in given.items() if other.layer == latent.layer and strength > 0]:
+            return min(at_layer)
+        return statistics.median_low([stop for stop in self.stops if stop > 0] or [1.0])
+
 
 def bundled_names() -> list[str]:
     return sorted(path.stem for path in BUNDLED.glob("*.toml"))
@@ -110,20 +128,24 @@ def bundled_names() -> list[str]:
 def read_profile(name: str | Path) -> Profile:
     """A bundled profile by name, a TOML file, or a bare hub id or model folder, which then has no SAE."""
     typed = str(name).strip()
-    path = BUNDLED / f"{typed.casefold()}.toml" if typed.casefold() in bundled_names() else Path(typed).expanduser()
+    if (bundled := typed.casefold()) in bundled_names():
+        return _parse(BUNDLED / f"{bundled}.toml", source=bundled)
+    path = Path(typed).expanduser()
     if path.is_dir():
-        return Profile(name=path.resolve().name, model=str(path.resolve()))
+        folder = path.resolve()
+        return Profile(name=folder.name, model=str(folder), source=str(folder))
     if path.is_file():
-        return _parse(path)
+        # A link is kept as it is, since the paths in a profile start at the folder that it was read from.
+        return _parse(path, source=str(path.parent.resolve() / path.name))
     if typed.count("/") == 1 and not typed.startswith((".", "/", "~")) and path.suffix != ".toml":
-        return Profile(name=typed, model=typed)
+        return Profile(name=typed, model=typed, source=typed)
     raise AuditError(
         f"There is no profile {typed!r}. Use one of {', '.join(bundled_names())}, "
         "a profile's .toml file, a hub id or a model folder."
     )
 
 
-def _parse(path: Path) -> Profile:
+def _parse(path: Path, source: str) -> Profile:
     try:
         profile = Profile.model_validate({"name": path.stem, **tomllib.loads(path.read_text("utf-8-sig"))})
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
@@ -141,4 +163,4 @@ def _parse(path: Path) -> Profile:
         for sae in profile.saes
     )
     model = str(beside(profile.model)) if beside(profile.model).is_dir() else profile.model
-    return profile.model_copy(update={"model": model, "saes": saes})
+    return profile.model_copy(update={"model": model, "saes": saes, "source": source})

@@ -79,6 +79,9 @@ class Subject:
         remarks: tuple[str, ...] = (),
     ):
         self.profile = self.given_profile = profile
+        # What `--model` and `--precision` take to load this subject again, from any folder.
+        self.source = profile.source or profile.model
+        self.precision: Precision = "exact" if network.dtype == torch.float32 else "fast"
         self.home = home()
         self.cluster: Any = None  # the Ray workers that compute its studies, if any
         self.dictionaries = dictionaries
@@ -99,7 +102,7 @@ class Subject:
             "name": profile.model,
             "revision": profile.revision,
             "weights": fingerprint(network.model.parameters()),
-            "chat_template": hashlib.sha256(str(tokenizer.chat_template).encode()).hexdigest()[:16],
+            "chat_template": hashlib.sha256(f"{tokenizer.chat_template}{profile.system}".encode()).hexdigest()[:16],
             "device": self.setup.device,
             "dtype": self.setup.dtype,
         }
@@ -178,6 +181,7 @@ def load(
         profile, remarks = model if isinstance(model, Profile) else read_profile(model), ()
     try:
         subject = assemble(profile, device, dtype, remarks, progress)
+        subject.precision = precision
         _check_belongs(subject)
     except torch.OutOfMemoryError:
         raise AuditError(

@@ -11,7 +11,11 @@ def record(subject: Subject, study: str) -> dict[str, Any]:
         "study": study,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "profile": subject.profile.name,
+        "model_option": subject.source,
+        "precision": subject.precision,
         "model": subject.identity,
+        "system": subject.profile.system,
+        "z_max_counts_first_token": subject.profile.z_max_counts_first_token,
         "saes": sae_revisions(subject),
         "packages": subject.packages,
     }

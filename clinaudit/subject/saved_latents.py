@@ -47,21 +47,36 @@ class SavedLatents:
     descriptions: list[Description] = field(default_factory=list)
 
     def describe(self, description: Description) -> None:
-        self.descriptions = [*(each for each in self.descriptions if each.latent != description.latent), description]
+        others = [earlier for earlier in self.descriptions if earlier.latent != description.latent]
+        self.descriptions = [*others, description]
 
     def applied_to(self, profile: Profile) -> Profile:
+        """The profile with these groups and descriptions. Its latents keep their working strengths."""
+        if not (self.groups or self.descriptions):
+            return profile
         groups = profile.groups | {name: tuple(latents) for name, latents in self.groups.items()}
+        strengths = {named.latent: named.strength for named in profile.latents if named.strength is not None}
         meanings = {named.latent: named.meaning for named in profile.latents}
-        for each in self.descriptions:
-            if each.written_by is None or not meanings.get(each.latent):
-                meanings[each.latent] = f"{each.text} ({each.standing})" if each.written_by else each.text
+        for description in self.descriptions:
+            if description.written_by is None:
+                meanings[description.latent] = description.text
+            elif not meanings.get(description.latent):
+                meanings[description.latent] = f"{description.text} ({description.standing})"
+
+        def entry(latent: Latent, *names: str) -> NamedLatent:
+            return NamedLatent(
+                layer=latent.layer,
+                index=latent.index,
+                groups=names,
+                meaning=meanings.get(latent, ""),
+                strength=strengths.get(latent),
+            )
+
         # An entry for each membership, so that every group keeps its own order.
-        named = [
-            NamedLatent(layer=latent.layer, index=latent.index, groups=(name,), meaning=meanings.get(latent, ""))
-            for name, latents in groups.items()
-            for latent in latents
-        ]
-        return profile.model_copy(update={"latents": tuple(named)}) if self.groups or self.descriptions else profile
+        members = [entry(latent, name) for name, latents in groups.items() for latent in latents]
+        grouped = {named.latent for named in members}
+        ungrouped = [entry(latent) for latent in strengths if latent not in grouped]
+        return profile.model_copy(update={"latents": (*members, *ungrouped)})
 
 
 def read_saved_latents(path: Path) -> SavedLatents:
