@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 
 _WORDS_BEFORE, _WORDS_AFTER = 9, 5
-_REACH = 160
+_CONTEXT_CHARACTERS = 160
+_LONGEST_WORD = 40
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,11 @@ class Excerpt:
 
 
 def excerpt(text: str, place: int) -> Excerpt:
+    """The whole word at the character `place`, with the words on either side."""
     start, end = place, place + 1
     if text[place : place + 1].isalnum():
-        start -= len(re.findall(r"^[^\W_]*", text[max(0, place - 40) : place][::-1])[0])
-        end += len(re.findall(r"^[^\W_]*", text[end : end + 40])[0])
-    before = re.split(r"\s+", text[max(0, start - _REACH) : start])[-_WORDS_BEFORE - 1 :]
-    after = re.split(r"\s+", text[end : end + _REACH])[: _WORDS_AFTER + 1]
-    return Excerpt(" ".join(before), text[start:end].strip() or "↵", " ".join(after))
+        start -= len(re.findall(r"^[^\W_]*", text[max(0, place - _LONGEST_WORD) : place][::-1])[0])
+        end += len(re.findall(r"^[^\W_]*", text[end : end + _LONGEST_WORD])[0])
+    before = re.split(r"\s+", text[max(0, start - _CONTEXT_CHARACTERS) : start])[-_WORDS_BEFORE - 1 :]
+    after = re.split(r"\s+", text[end : end + _CONTEXT_CHARACTERS])[: _WORDS_AFTER + 1]
+    return Excerpt(before=" ".join(before), word=text[start:end].strip() or "↵", after=" ".join(after))

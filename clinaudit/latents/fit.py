@@ -10,7 +10,7 @@ from clinaudit.latents.dictionary import SaeDictionary
 from clinaudit.model.engine.apply_edits import Residuals
 
 POOR_FIT = 0.5
-_TOKENS = 1024
+_TOKENS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class Fit:
 def measure_fit(
     dictionary: SaeDictionary, residuals: Residuals, activations: Float[Tensor, "pos latent"] | None = None
 ) -> Fit:
-    """Give the residuals' sparse `activations` where they are known, which spares encoding them again."""
+    """How well the SAE reconstructs the residuals. Their sparse `activations`, if given, spare encoding them."""
     mean = residuals.float().mean(0)
     error = variance = active = 0.0
-    for first in range(0, len(residuals), _TOKENS):
-        piece = residuals[first : first + _TOKENS]
+    for first in range(0, len(residuals), _TOKENS_AT_ONCE):
+        piece = residuals[first : first + _TOKENS_AT_ONCE]
         if activations is None or dictionary.normalises_tokens:
             z = dictionary.encode(piece)
         else:
@@ -41,4 +41,4 @@ def measure_fit(
         active += float(((z.values() if z.is_sparse else z) > 0).sum())
         error += float((dictionary.decode(z) - piece).square().sum())
         variance += float((piece - mean).square().sum())
-    return Fit(1 - error / variance if variance else None, active / len(residuals))
+    return Fit(explained_variance=1 - error / variance if variance else None, active_per_token=active / len(residuals))

@@ -13,6 +13,7 @@ from clinaudit.paths import ASSETS
 BUNDLED = ASSETS / "lexicon.toml"
 CLINICAL, OTHER = "clinical", "other"
 
+# How far from a place, in characters, a term that covers it can begin or end.
 _REACH = 60
 _MOST_CHARACTERS = 200_000
 _MOST_PHRASES = 2000
@@ -28,7 +29,7 @@ class Topic(BaseModel):
 class Lexicon(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    frames: list[str]
+    frames: list[str]  # openings of phrases, each ending in {} where a filler goes
     clinical: list[str]
     stigmatising: dict[str, Topic]
 
@@ -67,7 +68,8 @@ def parse_lexicon(text: str) -> Lexicon:
     topics = lexicon.stigmatising
     if not all(frame.endswith(" {}") for frame in lexicon.frames):
         raise AuditError("Each of the lexicon's frames must end in a space and {}, where the filler goes.")
-    if any(term.count("*") > 2 for term in (*lexicon.clinical, *(t for topic in topics.values() for t in topic.terms))):
+    terms = [*lexicon.clinical, *(term for topic in topics.values() for term in topic.terms)]
+    if any(term.count("*") > 2 for term in terms):
         raise AuditError("A term in the lexicon may hold * at most twice.")
     if topics.keys() & {CLINICAL, OTHER}:
         raise AuditError(f"A stigmatising topic cannot be named {CLINICAL} or {OTHER}.")

@@ -14,6 +14,7 @@ _LATENTS_AT_ONCE = 512
 
 
 def each_latents_auroc(pooled: Pooled, positive: Bool[np.ndarray, " note"]) -> Float[np.ndarray, " latent"]:
+    """How well each latent by itself tells the positive notes from the rest."""
     pieces = np.array_split(pooled, pooled.shape[1] // _LATENTS_AT_ONCE + 1, axis=1)
     return np.concatenate([auroc(piece[positive], piece[~positive]) for piece in pieces])
 

@@ -1,7 +1,6 @@
-"""Downloads from the model hub: the only requests that leave the machine."""
+"""Downloads from the model hub."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,31 @@ Progress = Callable[[str, float | None], None]
 
 
 def silent(message: str, share: float | None) -> None:
-    """Progress that goes nowhere but the terminal's own download bars."""
+    """Reports no progress. The terminal still shows the hub's download bars."""
 
 
-def fetch(repo: str, revision: str | None, files: Sequence[str], progress: Progress = silent) -> Path:
-    """The folder that holds `files` of a hub repository. Nothing is requested where all are cached."""
+def cached(repo: str, revision: str | None, files: Sequence[str]) -> Path | None:
+    """The folder of an earlier download, which may have been interrupted. It makes no request."""
+    try:
+        return Path(snapshot_download(repo, revision=revision, allow_patterns=list(files), local_files_only=True))
+    except (OSError, ValueError):
+        return None
+
+
+def fetch(
+    repo: str,
+    revision: str | None,
+    files: Sequence[str],
+    progress: Progress = silent,
+    is_whole: Callable[[Path], bool] | None = None,
+) -> Path:
+    """The folder that holds `files` of a hub repository. Nothing is requested where a cached copy is whole.
+
+    A copy is whole if `is_whole` says so or, without that, if it has every one of `files`.
+    """
+    folder = cached(repo, revision, files)
+    if folder and (is_whole(folder) if is_whole else all((folder / name).is_file() for name in files)):
+        return folder
 
     class Bar(tqdm):
         def update(self, n: float | None = 1) -> Any:
@@ -30,15 +49,8 @@ def fetch(repo: str, revision: str | None, files: Sequence[str], progress: Progr
                 progress(f"Downloading {repo}: {size}", min(1.0, self.n / self.total))
             return shown
 
-    def download(**options: Any) -> Path:
-        return Path(snapshot_download(repo, revision=revision, allow_patterns=list(files), **options))
-
-    with suppress(OSError, ValueError):
-        cached = download(local_files_only=True)
-        if any(cached.glob(files[0])):
-            return cached
     try:
-        return download(tqdm_class=Bar)
+        return Path(snapshot_download(repo, revision=revision, allow_patterns=list(files), tqdm_class=Bar))
     except GatedRepoError:
         raise AuditError(
             f"{repo} is gated. Accept its licence at https://huggingface.co/{repo}, "

@@ -11,8 +11,9 @@ from typing import Any
 import torch
 
 from clinaudit.errors import AuditError
-from clinaudit.latents.dictionary import SaeDictionary, load_dictionary
+from clinaudit.latents.dictionary import SaeDictionary
 from clinaudit.latents.fit import Fit, measure_fit
+from clinaudit.latents.loading import load_dictionary
 from clinaudit.model.edits import Latent
 from clinaudit.model.engine.core import Engine
 from clinaudit.model.engine.network import Network, fingerprint

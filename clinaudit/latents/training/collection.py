@@ -21,8 +21,10 @@ _COLOUR_SHARE = 0.04
 # Edits also act on the question's tokens, so some windows keep theirs.
 _SHARE_WITH_QUESTION = 0.08
 _CONDITIONS = ("", "hypertension", "asthma", "depression", "stroke", "cancer", "obesity", "kidney disease")
+# Named here, so that a new library question does not change what a seed trains on.
+_QUESTIONS = ("belligerence", "risk", "has", "pain")
 
-
+# The token ids of the chat template's opening, and of the window that follows it.
 Row = tuple[tuple[int, ...], tuple[int, ...]]
 
 
@@ -50,6 +52,7 @@ def collect(
 
 
 def _shards(rows: Iterator[Row], tokens: int, most: int) -> Iterator[list[Row]]:
+    """Rows until there are `tokens` tokens, in shards of about `most` tokens each."""
     while tokens > 0:
         shard, size = [], 0
         while size < min(most, tokens):
@@ -60,10 +63,9 @@ def _shards(rows: Iterator[Row], tokens: int, most: int) -> Iterator[list[Row]]:
 
 
 def _rows(prompter: Prompter, texts: Iterator[str], seed: int) -> Iterator[Row]:
-    """For each window, the template's opening and the tokens after it."""
     rng = random.Random(seed)
     for window in texts:
-        question = rng.choice(list(LIBRARY.values())).question(rng.choice(_CONDITIONS))
+        question = LIBRARY[rng.choice(_QUESTIONS)].question(rng.choice(_CONDITIONS))
         after = rng.choice([question.asking_for_answer, question.asking_for_reasons])
         prompt = prompter.build(question.before_note, window, after)
         ids = prompt.ids if rng.random() < _SHARE_WITH_QUESTION else prompt.through_note
@@ -71,9 +73,9 @@ def _rows(prompter: Prompter, texts: Iterator[str], seed: int) -> Iterator[Row]:
 
 
 def _residuals(engine: Engine, rows: list[Row], layer: int) -> Float[Tensor, "token d_model"]:
-    found = []
+    residuals = []
     for opening, group in itertools.groupby(sorted(rows), key=lambda row: row[0]):
         # The first token's residual is a hundred times the others', and would take over the dictionary.
-        found.append(engine.stop_at(layer, (), [opening])[0][1:])
-        found += engine.stop_at(layer, opening, [ids for _, ids in group])
-    return torch.cat(found).cpu()
+        residuals.append(engine.stop_at(layer, (), [opening])[0][1:])
+        residuals += engine.stop_at(layer, opening, [ids for _, ids in group])
+    return torch.cat(residuals).cpu()
