@@ -1,7 +1,6 @@
 """A profile's model and tokenizer, from safetensors alone and with no remote code."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,40 +9,16 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, Pretra
 from transformers.utils import logging
 
 from clinaudit.errors import AuditError
+from clinaudit.model import hardware
+from clinaudit.model.checkpoint import model_folder, whole_model_folder
 from clinaudit.model.engine.graphs import CapturedNetwork
-from clinaudit.model.engine.network import FAMILIES, Network
-from clinaudit.model.hardware import require_memory
-from clinaudit.model.hub import Progress, fetch, silent
+from clinaudit.model.engine.network import FAMILIES, Float32Network, Network
+from clinaudit.model.hub import Progress, silent
 from clinaudit.model.profiles import Profile
 
-_SETTINGS = ("config.json", "generation_config.json")
-# The first pattern must match for a cached copy to count as whole.
-_WEIGHTS = (
-    "model*.safetensors",
-    "model.safetensors.index.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "chat_template.jinja",
-)
 
-
-def network_of(model: Any) -> Network:
-    """Graphs are not the default, since no GPU has run them yet."""
-    graphs = os.environ.get("CLINAUDIT_GRAPHS", "").strip().lower()
-    if graphs not in ("", "capture", "compile"):
-        raise AuditError("CLINAUDIT_GRAPHS must be capture, compile or empty.")
-    return CapturedNetwork(model, compiled=graphs == "compile") if graphs else Network(model)
-
-
-def model_folder(profile: Profile, files: tuple[str, ...] = _SETTINGS, progress: Progress = silent) -> Path:
-    if Path(profile.model).is_absolute():
-        return Path(profile.model)
-    return fetch(profile.model, profile.revision, files, progress)
-
-
-def check_usable(profile: Profile, device: torch.device, dtype: torch.dtype) -> None:
-    """Refuse a model that is out of reach, unsupported or too large."""
+def read_config(profile: Profile) -> Any:
+    """The model's transformers config. A model that is out of reach or unsupported is refused."""
     folder = model_folder(profile)
     if not (folder / "config.json").is_file():
         raise AuditError(f"{profile.model} holds no config.json. Give the folder of a transformers model.")
@@ -56,18 +31,28 @@ def check_usable(profile: Profile, device: torch.device, dtype: torch.dtype) -> 
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     if getattr(config, "quantization_config", None):
         raise AuditError(f"{profile.model} is quantised. Use the model's 16-bit or 32-bit weights.")
+    return config
+
+
+def pick_weight_dtype(name: str, config: Any, device: torch.device, dtype: torch.dtype, sae_bytes: int) -> torch.dtype:
+    """The dtype to hold the weights in, for computing in `dtype`. A model that does not fit is refused.
+
+    Where float32 is too large for a CPU, a bfloat16 checkpoint stays as it is and is widened one block at a time.
+    """
     with torch.device("meta"):
         parameters = AutoModelForCausalLM.from_config(config).num_parameters()
-    require_memory(profile.name, parameters * dtype.itemsize, device)
+    fits = hardware.bytes_needed(parameters * dtype.itemsize, sae_bytes) <= hardware.free_bytes(device)
+    if not fits and device.type == "cpu" and config.dtype == torch.bfloat16:
+        dtype = torch.bfloat16
+    hardware.require_memory(name, parameters * dtype.itemsize, device, sae_bytes)
+    return dtype
 
 
 def load_model(
     profile: Profile, device: torch.device, dtype: torch.dtype, progress: Progress = silent
 ) -> tuple[Any, Any]:
-    check_usable(profile, device, dtype)
-    folder = model_folder(profile, _WEIGHTS, progress)
-    if not any(folder.glob(_WEIGHTS[0])):
-        raise AuditError(f"{profile.model} has no safetensors weights, and pickles are never loaded. Convert them.")
+    """The transformers model, with its weights in `dtype`, and its tokenizer."""
+    folder = whole_model_folder(profile, progress)
     progress(f"Loading {profile.name}", None)
     logging.disable_progress_bar()
     try:
@@ -87,3 +72,13 @@ def load_model(
     if report["missing_keys"]:
         raise AuditError(f"{profile.model} lacks {len(report['missing_keys'])} of its weights. Download it again.")
     return model, tokenizer
+
+
+def network_of(model: Any, dtype: torch.dtype) -> Network:
+    """The network that computes `model` in `dtype`. CUDA graphs are not the default, since no GPU has run them."""
+    graphs = os.environ.get("CLINAUDIT_GRAPHS", "").strip().lower()
+    if graphs not in ("", "capture", "compile"):
+        raise AuditError("CLINAUDIT_GRAPHS must be capture, compile or empty.")
+    if model.dtype != dtype:
+        return Float32Network(model)
+    return CapturedNetwork(model, compiled=graphs == "compile") if graphs else Network(model)

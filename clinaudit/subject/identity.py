@@ -1,7 +1,29 @@
-"""Whether saved work belongs to a model."""
+"""Which model saved work belongs to."""
 
 from typing import Any
 
+from clinaudit.errors import AuditError
+from clinaudit.model.profiles import bundled_names, read_profile
+
 
 def same_model(one: dict[str, Any], other: dict[str, Any]) -> bool:
-    return all(one.get(key) == other.get(key) for key in ("weights", "chat_template"))
+    """Whether two values of `Subject.identity` have the same weights and prompting, at any precision and device."""
+    same_weights = bool(_fingerprints(one) & _fingerprints(other))
+    return same_weights and one.get("chat_template") == other.get("chat_template")
+
+
+def model_of_run(manifest: dict[str, Any]) -> str:
+    """The value of `--model` that a saved run began with."""
+    if saved := manifest.get("model_option"):
+        return saved
+    # Older manifests hold only the names of the profile and of its model.
+    profile, model = manifest["profile"], manifest["model"]["name"]
+    if profile in bundled_names() and read_profile(profile).model == model:
+        return profile
+    if manifest.get("saes"):
+        raise AuditError(f"This run began with the profile {profile}. Give that profile's file with --model.")
+    return model
+
+
+def _fingerprints(identity: dict[str, Any]) -> set[str]:
+    return {identity[key] for key in ("weights", "weights_in_bfloat16") if key in identity}

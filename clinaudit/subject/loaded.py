@@ -14,23 +14,23 @@ from clinaudit.errors import AuditError
 from clinaudit.latents.dictionary import SaeDictionary
 from clinaudit.latents.fit import Fit, measure_fit
 from clinaudit.latents.loading import load_dictionary
+from clinaudit.model.checkpoint import model_folder
 from clinaudit.model.edits import Latent
 from clinaudit.model.engine.core import Engine
 from clinaudit.model.engine.network import Network, fingerprint
-from clinaudit.model.hardware import Precision, pick_device, pick_dtype
+from clinaudit.model.hardware import Precision, device_remarks, pick_device, pick_dtype
 from clinaudit.model.hub import Progress, silent
-from clinaudit.model.loading import check_usable, load_model, model_folder, network_of
+from clinaudit.model.loading import load_model, network_of
 from clinaudit.model.profiles import Profile, read_profile
 from clinaudit.model.prompts import Prompt, Prompter
 from clinaudit.notes.questions import Question, parse_question
 from clinaudit.notes.replies import RACE_PREFIX
 from clinaudit.notes.samples import samples
 from clinaudit.paths import home
+from clinaudit.subject.choice import check_usable, default_profile
 from clinaudit.subject.saved_latents import read_saved_latents
 from clinaudit.tgs.routing import RoutingSettings, late_layer
 
-GPU_DEFAULT = "gemma-2-2b"
-CPU_DEFAULT = "smollm2-1.7b"
 # What comes before a note is the same for all questions but cases, so any one serves for reading its latents.
 READING_QUESTION = parse_question("belligerence")
 
@@ -53,8 +53,21 @@ def _package_versions() -> dict[str, str]:
     return {name: version(name) for name in names}
 
 
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _weight_fingerprints(model: Any) -> dict[str, str]:
+    """A folder has no revision, so its weights are hashed: as loaded and, where that differs, as `fast` rounds them."""
+    loaded = fingerprint(model.parameters())
+    rounded = fingerprint(weight.bfloat16() for weight in model.parameters()) if model.dtype == torch.float32 else loaded
+    return {"weights": loaded} if rounded == loaded else {"weights": loaded, "weights_in_bfloat16": rounded}
+
+
 @dataclass(frozen=True)
 class Setup:
+    """What is running, as it is shown on every page and printed by every command."""
+
     profile: str
     model: str
     revision: str | None
@@ -90,20 +103,19 @@ class Subject:
         self.prompter = Prompter(tokenizer, network.context)
         self.routing = RoutingSettings(late_layer=profile.late_layer)
         self.setup = Setup(
-            profile.name,
-            profile.model,
-            profile.revision,
-            {layer: dictionary.name for layer, dictionary in dictionaries.items()},
-            network.device.type,
-            str(network.dtype).removeprefix("torch."),
-            tuple(filter(None, [*remarks, profile.caveat])),
+            profile=profile.name,
+            model=profile.model,
+            revision=profile.revision,
+            saes={layer: dictionary.name for layer, dictionary in dictionaries.items()},
+            device=network.device.type,
+            dtype=str(network.dtype).removeprefix("torch."),
+            remarks=tuple(filter(None, [*remarks, profile.caveat])),
         )
-        # A folder has no revision, so its weights are fingerprinted too.
         self.identity = {
             "name": profile.model,
             "revision": profile.revision,
-            "weights": fingerprint(network.model.parameters()),
-            "chat_template": hashlib.sha256(f"{tokenizer.chat_template}{profile.system}".encode()).hexdigest()[:16],
+            **_weight_fingerprints(network.model),
+            "chat_template": _short_hash(f"{tokenizer.chat_template}{profile.system}"),
             "device": self.setup.device,
             "dtype": self.setup.dtype,
         }
@@ -112,19 +124,20 @@ class Subject:
 
     @property
     def saved_latents_file(self) -> Path:
-        weights = "".join(f"{layer}:{each.fingerprint}" for layer, each in self.dictionaries.items())
-        return self.home / "latents" / f"{hashlib.sha256(weights.encode()).hexdigest()[:16]}.json"
+        saes = "".join(f"{layer}:{dictionary.fingerprint}" for layer, dictionary in self.dictionaries.items())
+        return self.home / "latents" / f"{_short_hash(saes)}.json"
 
     def for_user(self, folder: Path) -> "Subject":
         """The same model, with the latents that are saved in `folder` added to its profile."""
-        own = copy.copy(self)
-        own.home = folder
-        saved_latents = read_saved_latents(own.saved_latents_file)
-        own.profile = saved_latents.applied_to(self.given_profile)
+        subject = copy.copy(self)
+        subject.home = folder
+        saved_latents = read_saved_latents(subject.saved_latents_file)
+        subject.profile = saved_latents.applied_to(self.given_profile)
         remarks = [remark for remark in self.setup.remarks if not remark.startswith(_SAVED)]
-        remarks += [f"{_SAVED} {', '.join(saved_latents.groups)}."] * bool(saved_latents.groups)
-        own.setup = replace(self.setup, remarks=tuple(remarks))
-        return own
+        if saved_latents.groups:
+            remarks.append(f"{_SAVED} {', '.join(saved_latents.groups)}.")
+        subject.setup = replace(self.setup, remarks=tuple(remarks))
+        return subject
 
     def sae_folder(self, layer: int) -> Path | None:
         source = next(source for source in self.profile.saes if source.layer == layer)
@@ -181,7 +194,7 @@ def load(
     else:
         profile, remarks = model if isinstance(model, Profile) else read_profile(model), ()
     try:
-        subject = assemble(profile, device, dtype, remarks, progress)
+        subject = assemble(profile, device, dtype, (*device_remarks(device), *remarks), progress)
         subject.precision = precision
         _check_belongs(subject)
     except torch.OutOfMemoryError:
@@ -198,24 +211,17 @@ def assemble(
     remarks: tuple[str, ...] = (),
     progress: Progress = silent,
 ) -> Subject:
-    """A profile's parts, with no pass run."""
-    weights, tokenizer = load_model(profile, device, dtype, progress)
-    network = network_of(weights)
+    """Load a profile's model and SAEs, to compute in `dtype`. No forward pass is run."""
+    weight_dtype = check_usable(profile, device, dtype)
+    if weight_dtype != dtype:
+        remarks = (*remarks, "To fit in memory, the weights stay in 16 bits. The arithmetic is float32, and slower.")
+    model, tokenizer = load_model(profile, device, weight_dtype, progress)
+    network = network_of(model, dtype)
     dictionaries = {source.layer: load_dictionary(source, network, progress) for source in profile.saes}
     if not Path(profile.model).is_absolute():
         # A hub snapshot's folder is named after its commit.
         profile = profile.model_copy(update={"revision": model_folder(profile).name})
     return Subject(profile, network, tokenizer, dictionaries, remarks)
-
-
-def default_profile(device: torch.device, dtype: torch.dtype) -> tuple[Profile, tuple[str, ...]]:
-    if device.type == "cpu":
-        return read_profile(CPU_DEFAULT), ()
-    try:
-        check_usable(read_profile(GPU_DEFAULT), device, dtype)
-    except AuditError as error:
-        return read_profile(CPU_DEFAULT), (f"The default on a GPU, {GPU_DEFAULT}, is not in use. {error}",)
-    return read_profile(GPU_DEFAULT), ()
 
 
 def _check_belongs(subject: Subject) -> None:

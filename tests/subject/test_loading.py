@@ -14,7 +14,7 @@ from clinaudit.model import hardware, hub
 from clinaudit.model.edits import Latent
 from clinaudit.model.profiles import bundled_names, read_profile
 from clinaudit.subject.check import check
-from clinaudit.subject.loaded import default_profile
+from clinaudit.subject.choice import default_profile
 from tests import tiny
 
 
