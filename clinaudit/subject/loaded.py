@@ -60,7 +60,9 @@ def _short_hash(text: str) -> str:
 def _weight_fingerprints(model: Any) -> dict[str, str]:
     """A folder has no revision, so its weights are hashed: as loaded and, where that differs, as `fast` rounds them."""
     loaded = fingerprint(model.parameters())
-    rounded = fingerprint(weight.bfloat16() for weight in model.parameters()) if model.dtype == torch.float32 else loaded
+    rounded = (
+        fingerprint(weight.bfloat16() for weight in model.parameters()) if model.dtype == torch.float32 else loaded
+    )
     return {"weights": loaded} if rounded == loaded else {"weights": loaded, "weights_in_bfloat16": rounded}
 
 
