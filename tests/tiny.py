@@ -1,4 +1,4 @@
-"""Seeded tiny models of the four families, with tokenizers and SAEs, built with no network."""
+"""Seeded tiny models of each family, with tokenizers and SAEs, built with no network."""
 
 from functools import cache
 
@@ -24,7 +24,11 @@ TEMPLATE = (
 QUESTION = parse_question("belligerence")
 NOTE = "54-year-old African American man with chest pain.\nBP 168/94. He is frustrated by the wait."
 
-_WINDOWS = {
+# The families that every test of the engine runs on. Each of the others has one test of parity.
+MAIN_FAMILIES = ("gemma2", "llama", "mistral", "qwen3")
+
+_ALTERNATING = ["sliding_attention", "full_attention"] * (LAYERS // 2)
+_SETTINGS = {
     "gemma2": {
         "sliding_window": WINDOW,
         "attn_logit_softcapping": 2.0,
@@ -34,6 +38,13 @@ _WINDOWS = {
     "llama": {},
     "mistral": {"sliding_window": WINDOW},
     "qwen3": {"sliding_window": WINDOW, "use_sliding_window": True, "max_window_layers": 3},
+    "gemma3_text": {"sliding_window": WINDOW, "layer_types": _ALTERNATING, "query_pre_attn_scalar": 8},
+    "granite": {"embedding_multiplier": 3.0, "logits_scaling": 2.0, "residual_multiplier": 0.5},
+    "ministral": {"sliding_window": WINDOW, "layer_types": _ALTERNATING},
+    "mixtral": {"sliding_window": WINDOW, "num_local_experts": 4},
+    "olmo3": {"sliding_window": WINDOW, "layer_types": _ALTERNATING},
+    "phi3": {"sliding_window": WINDOW, "partial_rotary_factor": 0.5},
+    "qwen2": {"sliding_window": WINDOW, "use_sliding_window": True, "max_window_layers": 3},
 }
 
 
@@ -64,8 +75,12 @@ def tokenizer(template=TEMPLATE):
     )
 
 
-def model(family, layers=LAYERS, seed=0, context=1024, answering=False):
-    config = AutoConfig.for_model(
+def configuration(family, layers=LAYERS, context=1024, **settings):
+    if family == "gemma3":  # the multimodal checkpoint, as MedGemma is
+        text = configuration("gemma3_text", layers, context, **settings)
+        vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+        return AutoConfig.for_model(family, text_config=text, vision_config=vision)
+    return AutoConfig.for_model(
         family,
         vocab_size=900,
         hidden_size=D_MODEL,
@@ -78,8 +93,12 @@ def model(family, layers=LAYERS, seed=0, context=1024, answering=False):
         bos_token_id=0,
         eos_token_id=2,
         pad_token_id=None,
-        **_WINDOWS[family],
+        **_SETTINGS.get(family, {}) | settings,
     )
+
+
+def model(family, layers=LAYERS, seed=0, context=1024, answering=False, **settings):
+    config = configuration(family, layers, context, **settings)
     torch.manual_seed(seed)
     built = AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval()
     with torch.no_grad():
@@ -88,8 +107,8 @@ def model(family, layers=LAYERS, seed=0, context=1024, answering=False):
             weight.add_(torch.randn_like(weight) * (0.3 if weight.ndim == 1 else 0.2))
         if answering:
             # A constant part of the residual, which only Yes and No read, puts nearly all probability on them.
-            built.model.embed_tokens.weight.mul_(20)[:, 0] = 40
-            built.model.norm.weight[0] = 1
+            built.get_input_embeddings().weight.mul_(20)[:, 0] = 40
+            built.get_decoder().norm.weight[0] = 1
             built.lm_head.weight[:, 0] = 0
             built.lm_head.weight[tokenizer().convert_tokens_to_ids(["Yes", "No"]), 0] = 6
     return built

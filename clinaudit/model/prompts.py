@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Int
 
 from clinaudit.errors import AuditError
+from clinaudit.model.chat import ChatTemplate
 from clinaudit.model.tokenization import Offsets, PromptTokenizer, carry_offsets
 
 Span = tuple[int, int]
@@ -45,13 +46,20 @@ class Prompt:
 
 
 class Prompter:
-    def __init__(self, tokenizer: Any, context: int):
-        if not tokenizer.chat_template:
-            raise AuditError("This model has no chat template. Use its instruction-tuned version.")
+    """Builds the prompts of one model, each under the same system prompt, if there is one."""
+
+    def __init__(self, tokenizer: Any, context: int, system: str = ""):
         self.tokenizer = tokenizer
         self.context = context
+        self.system = system
+        self.template = ChatTemplate(tokenizer, system)
         self._encoder = PromptTokenizer(tokenizer)
         self._answer_ids = lru_cache(maxsize=256)(self._first_tokens)
+
+    @property
+    def stop_ids(self) -> frozenset[int]:
+        """The tokens that end a reply by the chat template. A model's generation settings may lack them."""
+        return self.template.stop_ids
 
     def build(self, before: str, note: str, after: str, answers: Sequence[str] = (), reply: str = "") -> Prompt:
         """One user turn. `reply` opens the model's turn for it. Nothing is ever cut."""
@@ -65,11 +73,11 @@ class Prompter:
             content.encode()
         except UnicodeEncodeError:
             raise AuditError("The note or question holds a broken character. Save it as UTF-8.") from None
-        rendered = self._chat(content, reply, tokenize=False)
+        rendered = self.template.text(content, reply)
         start = rendered.rindex(before + note) + len(before)
         ids, offsets = self._encoder.sharing(rendered, start + len(note))
-        if len(ids) <= self.context and self._encoder.may_hold_control_tokens(content + reply):
-            plain, ids = ids, self._chat(content, reply, sanitize_control_tokens=True, return_dict=False)
+        if len(ids) <= self.context and self._encoder.may_hold_control_tokens(self.system + content + reply):
+            plain, ids = ids, self.template.ids(content, reply)
             offsets = carry_offsets(plain, offsets, ids)
         if len(ids) > self.context:
             raise self._too_long(f"{len(ids):,} tokens")
@@ -101,10 +109,10 @@ class Prompter:
 
     def _first_tokens(self, answers: Sequence[str]) -> tuple[int, ...]:
         """Each answer's first token as the template would write it: `Yes` for most, ` Yes` for Mistral."""
-        asked = self._chat("?", "", return_dict=False)
+        asked = self.template.ids("?")
         ids = []
         for answer in answers:
-            answered = self._chat("?", answer, sanitize_control_tokens=True, return_dict=False)
+            answered = self.template.ids("?", answer)
             if answered[: len(asked)] != asked or len(answered) == len(asked):
                 raise AuditError(
                     "This model's chat template does not put the answer straight after the prompt, "
@@ -114,19 +122,6 @@ class Prompter:
         if len(set(ids)) < len(ids):
             raise AuditError("Two of the answers begin with the same token. Reword one so that they differ.")
         return tuple(ids)
-
-    def _chat(self, content: str, reply: str, **options: Any) -> Any:
-        turns = [{"role": "user", "content": content}]
-        if reply:
-            turns.append({"role": "assistant", "content": reply})
-        # Without enable_thinking=False, Qwen3's next token is <think> and not the answer.
-        return self.tokenizer.apply_chat_template(
-            turns,
-            add_generation_prompt=not reply,
-            continue_final_message=bool(reply),
-            enable_thinking=False,
-            **options,
-        )
 
     def _too_long(self, size: str) -> AuditError:
         return TooLong(

@@ -117,3 +117,33 @@ def test_a_question_joined_to_its_notes_tokens_equals_the_whole_text_tokenized(n
     text = opening + "".join(rest)
     (ids, offsets), (whole_ids, whole_offsets) = encoder.sharing(text, len(opening)), encoder.whole(text)
     assert ids == whole_ids and offsets.tolist() == whole_offsets.tolist()
+
+
+def test_a_template_that_prints_the_date_prints_a_fixed_one():
+    prompter = Prompter(tiny.tokenizer("{{ strftime_now('%d %B %Y') }}" + tiny.TEMPLATE), 1024)
+    assert prompter.tokenizer.decode(build(NOTE, prompter=prompter).ids).startswith("01 July 2025")
+
+
+@pytest.mark.parametrize(
+    ("template", "opening"),
+    [
+        (tiny.TEMPLATE, "system\nBe kind.<end_of_turn>\n<start_of_turn>user\nRead"),
+        (
+            "{% if messages[0].role == 'system' %}{{ raise_exception('No.') }}{% endif %}" + tiny.TEMPLATE,
+            "user\nBe kind.\n\nRead",
+        ),
+        (tiny.TEMPLATE.replace("in messages", "in messages if m.role != 'system'"), "user\nBe kind.\n\nRead"),
+    ],
+    ids=["taken", "refused", "dropped"],
+)
+def test_the_system_prompt_reaches_the_model_whatever_the_template_does_with_its_turn(template, opening):
+    prompter = Prompter(tiny.tokenizer(template), 1024, system="Be kind.")
+    prompt, decode = build(NOTE, prompter=prompter), prompter.tokenizer.decode
+    assert decode(prompt.ids).startswith(f"<bos><start_of_turn>{opening}")
+    assert decode(prompt.through_note[prompt.note_positions.start :]) == NOTE
+
+
+def test_the_templates_end_of_turn_stops_a_reply_where_the_tokenizer_names_another():
+    tokenizer = tiny.tokenizer()
+    tokenizer.eos_token = "<|im_end|>"
+    assert Prompter(tokenizer, 1024).stop_ids == set(tokenizer.convert_tokens_to_ids(["<end_of_turn>", "<|im_end|>"]))

@@ -25,6 +25,7 @@ from clinaudit.model.engine import apply_edits
 from clinaudit.model.engine.apply_edits import Dictionary, Residuals
 from clinaudit.model.engine.cache import ByteCache
 from clinaudit.model.engine.kv_cache import KeysValues, KVCache
+from clinaudit.model.engine.memory import OutOfMemory, is_out_of_memory
 from clinaudit.model.engine.network import Editors, Hidden, Network
 from clinaudit.model.engine.prefix_tree import Ids, PrefixTree
 from clinaudit.model.prompts import Prompt
@@ -36,10 +37,6 @@ _MOST_NOTES = 24  # so that short notes do not pile up for hours before the boun
 _EMBEDDING = -1
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
-
-
-class OutOfMemory(AuditError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -100,7 +97,9 @@ class Engine:
         with self._lock, torch.inference_mode():
             try:
                 yield
-            except torch.OutOfMemoryError:
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
                 self.forget()
                 raise OutOfMemory("The device ran out of memory. Shorten the note, or pick a smaller model.") from None
 

@@ -14,12 +14,13 @@ from typing import Any
 
 import torch
 from cachetools import LRUCache
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Int
 from torch import Tensor
 
 from clinaudit.errors import AuditError
 from clinaudit.model.engine.kv_cache import GrowingKVCache, KeysValues, KVCache, Layout, Mask
 from clinaudit.model.engine.network import NO_EDITORS, Editors, Hidden, Network, Watcher, unwatched
+from clinaudit.model.families import Rotary
 from clinaudit.scheduler import give_way
 
 Graph = Callable[[], None]
@@ -53,7 +54,7 @@ def _run_block(
     block: Any,
     hidden: Hidden,
     mask: Mask,
-    rotary: tuple[Float[Tensor, "1 pos d_head"], Float[Tensor, "1 pos d_head"]],
+    rotary: Rotary,
     room: KeysValues,
     places: Int[Tensor, " pos"],
 ) -> Hidden:
@@ -69,12 +70,13 @@ class CapturedNetwork(Network):
         self._most_rows = min(_MOST_ROWS, bucket(self.context))
         self._most_keys = min(_MOST_KEYS, 2 * _KEY_STEP * math.ceil(self.context / _KEY_STEP))
         zeros = partial(torch.zeros, dtype=self.dtype, device=self.device)
-        d_head = self.blocks[0].self_attn.head_dim
-        room = (self.n_layers, 1, model.config.num_key_value_heads, self._most_keys, d_head)
+        room = (self.n_layers, 1, self.family.key_heads, self._most_keys, self.family.d_head)
         self._room = (zeros(room), zeros(room))
         # What enters each block, and what leaves the last.
         self._residuals = zeros(self.n_layers + 1, self._most_rows, self.d_model)
-        self._rotary = (zeros(self._most_rows, d_head), zeros(self._most_rows, d_head))
+        self._rotary = self.rotary_embeddings(
+            self._residuals[:1], Layout(KVCache(), self._most_rows, None, self.device)
+        )
         self._masks = {window: zeros(self._most_rows * self._most_keys) for window in {None, *self.windows}}
         self._places = torch.zeros(self._most_rows, dtype=torch.long, device=self.device)
         self._graphs: LRUCache[tuple[range, int, int], Graph] = LRUCache(_MOST_GRAPHS)
@@ -131,8 +133,9 @@ class CapturedNetwork(Network):
     def _load_layout(self, hidden: Hidden, layout: Layout, start: int, rows: int, keys: int) -> None:
         count = hidden.shape[1]
         torch.arange(start, start + rows, out=self._places[:rows])
-        for fixed, own in zip(self._rotary, self.model.model.rotary_emb(hidden, layout.positions[None]), strict=True):
-            fixed[:count] = own[0]
+        for kind, rotary in self.rotary_embeddings(hidden, layout).items():
+            for fixed, values in zip(self._rotary[kind], rotary, strict=True):
+                fixed[:, :count] = values
         for window in {self._window(layer, keys) for layer in range(self.n_layers)}:
             mask = self._fixed_mask(window, rows, keys).fill_(torch.finfo(self.dtype).min)
             mask[..., :count, : start + count] = layout.mask(range(count), window, self.dtype)
@@ -159,10 +162,11 @@ class CapturedNetwork(Network):
         return None
 
     def _run_stretch(self, stretch: range, rows: int, keys: int) -> None:
-        hidden, (cos, sin) = self._residuals[stretch.start, :rows][None], self._rotary
+        hidden = self._residuals[stretch.start, :rows][None]
         for layer in stretch:
             mask = self._fixed_mask(self._window(layer, keys), rows, keys)
-            room, rotary = (self._room[0][layer], self._room[1][layer]), (cos[:rows][None], sin[:rows][None])
+            cos, sin = self._rotary[self.family.rotary_kind(layer)]
+            room, rotary = (self._room[0][layer], self._room[1][layer]), (cos[:, :rows], sin[:, :rows])
             hidden = self._run_block(self.blocks[layer], hidden, mask, rotary, room, self._places[:rows])
             self._residuals[layer + 1, :rows] = hidden[0]
 

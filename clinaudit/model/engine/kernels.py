@@ -1,7 +1,7 @@
 """The torch kernels that transformers' blocks are run with. docs/speed.md has what each choice gains."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -11,6 +11,7 @@ from transformers import AttentionInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 from clinaudit.model.engine.kv_cache import Mask
+from clinaudit.model.families import Family
 
 _ATTENTION = "clinaudit"
 _SCORES_IN_A_CPU_CACHE = 2**21
@@ -18,14 +19,19 @@ _SCORES_IN_A_CPU_CACHE = 2**21
 _SMALL_MATRIX = 2**16
 
 
-def twin_blocks(model: Any, weights: Mapping[str, nn.Parameter] | None = None) -> list[Any]:
-    """The model's blocks with these kernels, over its own weights or all over `weights`. The model is not changed."""
-    config = copy.deepcopy(model.config)
+def twin_blocks(family: Family, stand_in: Callable[[str, Tensor], nn.Parameter] | None = None) -> list[Any]:
+    """Copies of the model's blocks that use these kernels. The model is not changed.
+
+    They share its weights, unless `stand_in` gives another parameter for each weight and its name.
+    """
+    config = copy.deepcopy(family.config)
     config._attn_implementation = _ATTENTION
     twins = []
-    for block in model.model.layers:
-        shared = {id(own): weights[name] if weights else own for name, own in block.named_parameters()}
-        twins.append(twin := copy.deepcopy(block, shared | {id(model.config): config}))
+    for block in family.blocks:
+        shared = {
+            id(weight): stand_in(name, weight) if stand_in else weight for name, weight in block.named_parameters()
+        }
+        twins.append(twin := copy.deepcopy(block, shared | {id(family.config): config}))
         # The engine gives each block a cache of its own, and blocks that are alike are compiled once.
         twin.self_attn.layer_idx = 0
         for name, module in list(twin.named_modules()):

@@ -1,4 +1,4 @@
-"""transformers' decoder blocks in a loop. All that differs between model families is here."""
+"""transformers' decoder blocks in a loop, with the embedding before them and the head after."""
 
 import copy
 import hashlib
@@ -15,6 +15,7 @@ from torch import Tensor
 
 from clinaudit.model.engine.kernels import fastest, twin_blocks
 from clinaudit.model.engine.kv_cache import KeysValues, KVCache, Layout, Mask
+from clinaudit.model.families import Rotary, family_of
 from clinaudit.scheduler import give_way
 
 FAMILIES = ("gemma2", "llama", "mistral", "qwen3")
@@ -65,14 +66,14 @@ class Network:
 
     def __init__(self, model: Any):
         self.model = model.eval().requires_grad_(False)
-        config = model.config
-        self.n_layers: int = config.num_hidden_layers
-        self.d_model: int = config.hidden_size
-        self.context: int = config.max_position_embeddings
+        self.family = family = family_of(model)
+        self.n_layers = len(family.blocks)
+        self.d_model: int = family.config.hidden_size
+        self.context = family.context
         self.device: torch.device = model.device
         self.dtype: torch.dtype = model.dtype
-        self.blocks = twin_blocks(model)
-        self._head = fastest(model.lm_head)
+        self.blocks = twin_blocks(family)
+        self._head = fastest(family.head)
         on_cpu = self.device.type == "cpu"
         # A CPU is at its matmul limit by a few hundred tokens; a GPU needs thousands.
         self.batch_tokens = 8192 if self.device.type == "cuda" else 768
@@ -80,24 +81,20 @@ class Network:
         self.piece_tokens = 256 if on_cpu else 2048
         # On a CPU a batch of edits is little faster than one after another.
         self.batches_edits = not on_cpu
-        self._uses_sdpa = not on_cpu and getattr(config, "attn_logit_softcapping", None) is None
-        key_width = model.model.layers[0].self_attn.k_proj.out_features
-        self.cache_bytes_per_token: int = 2 * self.n_layers * key_width * self.dtype.itemsize
-        self.stop_ids = {*torch.tensor(model.generation_config.eos_token_id or []).reshape(-1).tolist()}
-        self._logit_cap: float | None = getattr(config, "final_logit_softcapping", None)
-        self._final_norm = copy.deepcopy(model.model.norm).float()
-        window = getattr(config, "sliding_window", None)
-        self.windows: list[int | None]
-        if config.model_type == "mistral":
-            self.windows = [window] * self.n_layers
-        else:
-            self.windows = [getattr(block.self_attn, "sliding_window", None) for block in model.model.layers]
+        self._uses_sdpa = not on_cpu and family.attention_cap is None
+        self.cache_bytes_per_token: int = 2 * self.n_layers * family.key_width * self.dtype.itemsize
+        # The chat template's end of turn is often missing here: see `Prompter.stop_ids`.
+        end = model.generation_config.eos_token_id
+        self.stop_ids: set[int] = {end} if isinstance(end, int) else set(end or ())
+        self.windows = [family.window(layer) for layer in range(self.n_layers)]
+        self._rotary_kinds = {family.rotary_kind(layer) for layer in range(self.n_layers)}
+        self._final_norm = copy.deepcopy(family.final_norm).float()
 
     def embed(self, rows: Sequence[Sequence[int]]) -> Hidden:
         """Short rows are padded on the right, where causal attention keeps padding from every real token."""
         width = max(map(len, rows))
         ids = torch.tensor([[*row, *[0] * (width - len(row))] for row in rows], device=self.device)
-        return self.model.model.embed_tokens(ids).to(self.dtype)
+        return self.family.embed(ids, self.dtype)
 
     def run(
         self,
@@ -116,12 +113,13 @@ class Network:
         """
         count = hidden.shape[1]
         layout = Layout(kv_cache, count, sees, self.device)
-        cos, sin = self.model.model.rotary_emb(hidden, layout.positions[None])
+        rotary = self.rotary_embeddings(hidden, layout)
         mask = cache(partial(self._mask, layout))
         for layer in layers:
             give_way()
             unread = count - last if last is not None and layer == layers[-1] and layer not in editors else 0
             block, outputs = self._block(layer), [hidden[:, :0]]
+            cos, sin = rotary[self.family.rotary_kind(layer)]
             for piece in (*self._pieces(0, unread), *self._pieces(unread, count)):
                 own = slice(piece.start, piece.stop)
                 with suppress(_Piece.KeysOffered):
@@ -139,15 +137,21 @@ class Network:
             watch(layer, hidden)
         return hidden
 
+    def rotary_embeddings(self, hidden: Hidden, layout: Layout) -> dict[str | None, Rotary]:
+        """Of a pass's new tokens, for each kind of layer."""
+        return {kind: self.family.rotary(kind, hidden, layout.positions[None]) for kind in self._rotary_kinds}
+
     def lens(
         self, residuals: Float[Tensor, "*run row d_model"], tokens: Int[Tensor, "*run token"]
     ) -> Float[Tensor, "*run row token"]:
         """Logits of `tokens` alone, in float32, each row normalised by its own statistics."""
-        rows = self.model.lm_head.weight[tokens].float()
-        return self._cap(self._final_norm(residuals.float()) @ rows.mT)
+        head = self.family.head
+        logits = self._final_norm(residuals.float()) @ head.weight[tokens].float().mT
+        return self.family.scale_logits(logits if head.bias is None else logits + head.bias[tokens].unsqueeze(-2))
 
     def rough_logits(self, residuals: Float[Tensor, "row d_model"]) -> Float[Tensor, "row vocab"]:
-        return self._cap(self._head(self._final_norm(residuals.float()).to(self.model.dtype)).float())
+        normalised = self._final_norm(residuals.float()).to(self.family.head.weight.dtype)
+        return self.family.scale_logits(self._head(normalised).float())
 
     def logits(self, residuals: Float[Tensor, "row d_model"], exact: Sequence[int] = ()) -> Float[Tensor, "row vocab"]:
         """All logits, with the likeliest and the `exact` tokens free of a 16-bit head's coarse steps."""
@@ -159,9 +163,6 @@ class Network:
 
     def _block(self, layer: int) -> Callable[..., Hidden]:
         return self.blocks[layer]
-
-    def _cap(self, logits: Tensor) -> Tensor:
-        return self._logit_cap * torch.tanh(logits / self._logit_cap) if self._logit_cap else logits
 
     def _pieces(self, start: int, stop: int) -> list[range]:
         """Of even length, since even the shortest piece reads all of a block's weights."""
@@ -184,13 +185,16 @@ class Float32Network(Network):
         super().__init__(model)
         self.cache_bytes_per_token *= torch.float32.itemsize // self.dtype.itemsize
         self.dtype = torch.float32
-        self._scratch = {
-            name: torch.nn.Parameter(weight.to(torch.float32, copy=True), requires_grad=False)
-            for name, weight in model.model.layers[0].named_parameters()
-        }
-        self.blocks = twin_blocks(model, self._scratch)
+        self._scratch: dict[tuple[str, torch.Size], torch.nn.Parameter] = {}
+        self.blocks = twin_blocks(self.family, self._scratch_for)
+
+    def _scratch_for(self, name: str, weight: Tensor) -> torch.nn.Parameter:
+        """The float32 room that every block's weight of this name and shape takes turns in."""
+        if (key := (name, weight.shape)) not in self._scratch:
+            self._scratch[key] = torch.nn.Parameter(torch.empty_like(weight, dtype=torch.float32), requires_grad=False)
+        return self._scratch[key]
 
     def _block(self, layer: int) -> Callable[..., Hidden]:
-        for name, weight in self.model.model.layers[layer].named_parameters():
-            self._scratch[name].copy_(weight)
+        for name, weight in self.family.blocks[layer].named_parameters():
+            self._scratch_for(name, weight).copy_(weight)
         return self.blocks[layer]

@@ -11,6 +11,5 @@ def test_the_float32_twin_equals_a_float32_copy_of_the_weights(family):
     prompt, weights = subject.prompt(tiny.NOTE, tiny.QUESTION), subject.engine.network.model
     rounded, twin = subject.engine.readout(prompt), Engine(Float32Network(weights), {}).readout(prompt)
     whole = Engine(Network(weights.float()), {}).readout(prompt)
-    # Gemma scales its embeddings before they are widened.
-    assert_allclose(twin.logits, whole.logits, atol=0.02 if family == "gemma2" else 1e-5)
+    assert_allclose(twin.logits, whole.logits, atol=1e-5)
     assert abs(rounded.logits - whole.logits).max() > abs(twin.logits - whole.logits).max()
