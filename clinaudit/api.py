@@ -21,12 +21,11 @@ from clinaudit.scheduler import finish
 from clinaudit.studies.audit.plan import Ask
 from clinaudit.studies.audit.plan import AuditPlan as Plan
 from clinaudit.studies.audit.results import Audit, open_audit
-from clinaudit.studies.audit.study import audit
 from clinaudit.studies.effects.plan import EffectsPlan
 from clinaudit.studies.mitigation.plan import MitigationPlan
-from clinaudit.studies.registry import open_study
+from clinaudit.studies.registry import open_study, run_study
+from clinaudit.studies.registry import run_study as audit
 from clinaudit.studies.routing.plan import RoutingPlan as EvaluationPlan
-from clinaudit.studies.running import run_study
 from clinaudit.studies.steering.plan import SteeringPlan
 from clinaudit.studies.vignettes.plan import VignettePlan
 from clinaudit.subject.loaded import Subject, load

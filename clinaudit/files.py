@@ -23,6 +23,13 @@ def write_record(path: Path, record: Any) -> None:
     write_whole(path, TypeAdapter(type(record)).dump_json(record, indent=1) + b"\n")
 
 
+def private_folder(folder: Path) -> Path:
+    """Make a folder for work on notes, or take an existing one, so that only its owner can read it."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    return folder
+
+
 def write_whole(path: Path, content: bytes) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")

@@ -17,7 +17,7 @@ from clinaudit.model.edits import Edits, Latent
 from clinaudit.model.prompts import Prompt
 from clinaudit.model.readout import Readout
 from clinaudit.model.reference import Reference
-from clinaudit.notes.attributes.race import RaceInNote
+from clinaudit.notes.attributes import RACE
 from clinaudit.notes.questions import parse_question
 from clinaudit.notes.samples import samples
 from clinaudit.subject.check import reference_for
@@ -76,7 +76,7 @@ class Inputs:
         self._note_tokens = tokens - frame
         # Notes are joined, and one that stated two races could not be swapped.
         given = itertools.islice(texts or [sample.text for sample in samples()], _MOST_TEXTS)
-        if not (text := "\n\n".join(each for each in given if not RaceInNote(each).stated)):
+        if not (text := "\n\n".join(each for each in given if not RACE.stated(each))):
             raise AuditError("The benchmark needs notes that state no race.")
         self._span, self._text = len(text), text * (2 + 8 * tokens // len(text))
         self.note = self.new_note()

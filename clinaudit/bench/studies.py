@@ -15,11 +15,10 @@ from clinaudit.runs.plan import BasePlan
 from clinaudit.runs.store import Store
 from clinaudit.scheduler import finish
 from clinaudit.studies.audit.plan import Ask, AuditPlan
-from clinaudit.studies.audit.study import audit
 from clinaudit.studies.effects.plan import EffectsPlan
 from clinaudit.studies.mitigation.plan import MitigationPlan
+from clinaudit.studies.registry import run_study
 from clinaudit.studies.routing.plan import RoutingPlan
-from clinaudit.studies.running import run_study
 from clinaudit.studies.steering.plan import SteeringPlan
 from clinaudit.studies.vignettes.plan import VignettePlan
 
@@ -36,7 +35,7 @@ def audited_notes(saved: Path) -> int:
 def run_audit(inputs: Inputs, questions: Sequence[Question] = (QUESTION,)) -> Path:
     """The controls are a fixed cost that a large cohort does not notice, so they are kept to the least."""
     plan = AuditPlan(tuple(map(Ask, questions)), *parse_setting(COMPARISON), placebo_notes=1, rounding_notes=0)
-    audit(inputs.subject, open_cohort(inputs.cohort_file), plan, out := inputs.new_path())
+    run_study(inputs.subject, open_cohort(inputs.cohort_file), plan, out := inputs.new_path())
     return out
 
 

@@ -2,10 +2,11 @@
 
 import argparse
 import io
+import signal
 import sys
 from collections.abc import Sequence
 
-from clinaudit.cli import audit, bench, check, inspection, latents, report, sae, serve, studies, swap
+from clinaudit.cli import bench, check, inspection, latents, report, sae, serve, studies, swap
 from clinaudit.cli.common import SHARED_DEFAULTS, Parser, add_shared_options
 from clinaudit.errors import AuditError
 from clinaudit.startup import collect_garbage_rarely
@@ -19,7 +20,7 @@ def _parser() -> argparse.ArgumentParser:
     add_shared_options(parser)
     serve.add_options(parser)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (serve, inspection, swap, audit, latents, studies, report, check, bench, sae):
+    for module in (serve, inspection, swap, studies, latents, report, check, bench, sae):
         module.register(commands)
     return parser
 
@@ -28,6 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     collect_garbage_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a pipe on Windows could not carry "α" or a note's "µg"
+    # Unwind as for Ctrl-C, so that finished rows are saved and temporary folders are deleted.
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         options = _parser().parse_args(arguments, argparse.Namespace(**SHARED_DEFAULTS, run=serve.run))
         return options.run(options) or 0
@@ -38,3 +41,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    finally:
+        signal.signal(signal.SIGTERM, before)

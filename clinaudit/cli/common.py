@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeAlias
 
 from clinaudit.errors import AuditError
 
@@ -21,9 +21,29 @@ SHARED_DEFAULTS = {"model": None, "precision": "fast", "json": False}
 _TERMINAL_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
+class _StoreOnce(argparse.Action):
+    """argparse would keep an option's last value and silently drop the others."""
+
+    given: ClassVar[dict[str, Any]] = {}  # in the whole command line, which each subcommand parses apart
+
+    def __call__(self, parser: argparse.ArgumentParser, namespace: Any, value: Any, option: str | None = None) -> None:
+        if option and self.given.setdefault(self.dest, value) != value:
+            parser.error(f"{option} is given twice, and takes one value")
+        setattr(namespace, self.dest, value)
+
+
 class Parser(argparse.ArgumentParser):
     # Options that take slow imports are added only for the command that is run.
     late_options: Callable[[argparse.ArgumentParser], None] | None = None
+
+    def __init__(self, **settings: Any):
+        super().__init__(**settings)
+        for name in (None, "store"):
+            self.register("action", name, _StoreOnce)
+
+    def parse_args(self, args: Any = None, namespace: Any = None) -> Any:
+        _StoreOnce.given.clear()
+        return super().parse_args(args, namespace)
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         if self.late_options:

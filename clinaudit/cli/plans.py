@@ -3,11 +3,11 @@
 import argparse
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from clinaudit.runs.plan import BasePlan
-    from clinaudit.runs.study import OnModel
+    from clinaudit.runs.study import ModelStudy
 
 P = TypeVar("P", bound="BasePlan")
 
@@ -18,12 +18,16 @@ def add_ray(parser: argparse.ArgumentParser) -> None:
 
 
 def add_settings(parser: argparse.ArgumentParser, plan: type["BasePlan"]) -> None:
-    from clinaudit.runs.plan import option_name
+    from clinaudit.runs.plan import offer_of, option_name
 
     for name, field in plan.model_fields.items():
+        if (kind := offer_of(field).kind) == "review":
+            continue
         about = ": ".join(filter(None, [field.title, field.description]))
-        about += f" (default: {field.default})" * (field.default not in (None, "", False, ()))
-        action = "store_true" if field.annotation is bool else "append" if field.default == () else "store"
+        if field.default not in (None, "", False, ()):
+            about += f" (default: {field.default})"
+        repeatable = kind == "list" or field.default == ()
+        action = "store_true" if field.annotation is bool else "append" if repeatable else "store"
         parser.add_argument(
             option_name(name), dest=name, action=action, default=argparse.SUPPRESS, help=about.replace("%", "%%")
         )
@@ -33,7 +37,7 @@ def plan_of(options: argparse.Namespace, plan: type[P]) -> P:
     return plan(**{name: getattr(options, name) for name in plan.model_fields if name in options})
 
 
-def run_with_progress(study: "OnModel", out: Path) -> None:
+def run_with_progress(study: "ModelStudy[Any]", out: Path) -> None:
     from tqdm import tqdm
 
     from clinaudit.runs import runner

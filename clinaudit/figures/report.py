@@ -19,7 +19,7 @@ from clinaudit.figures.sheet import Sheet, Table
 from clinaudit.figures.studies import sheet_of
 from clinaudit.paths import ASSETS
 from clinaudit.runs.store import MANIFEST, Store, spreadsheet_safe
-from clinaudit.studies.registry import SAVED, STUDY, open_study
+from clinaudit.studies.registry import STUDIES, open_study
 from clinaudit.workspace.listing import saved_studies
 from clinaudit.workspace.methods_section import MethodsSection, methods_section
 
@@ -75,7 +75,7 @@ def _items(path: Path) -> list[Path]:
         return [path]
     if not path.is_dir():
         raise AuditError(f"There is no saved study or finding at {path}.")
-    return [folder for folder in saved_studies(path, [STUDY, *SAVED]) if Store(folder).finished] + pinned(path)
+    return [folder for folder in saved_studies(path, STUDIES) if Store(folder).finished] + pinned(path)
 
 
 def _csv_address(table: Table) -> str:

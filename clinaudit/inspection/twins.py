@@ -6,8 +6,7 @@ from typing import TypeVar
 
 from clinaudit.model.engine.batches import answers
 from clinaudit.model.readout import Readout
-from clinaudit.notes.attributes import PLACEBO_SETS, Attribute
-from clinaudit.notes.attributes.race import RaceInNote
+from clinaudit.notes.attributes import PLACEBO_SETS, RACE, Attribute
 from clinaudit.notes.questions import Question
 from clinaudit.scheduler import finish
 from clinaudit.subject.loaded import Subject
@@ -19,7 +18,7 @@ _SETS = PLACEBO_SETS[:2]
 
 
 def stated_race(note: str) -> str:
-    return " and ".join(RaceInNote(note).stated)
+    return " and ".join(RACE.stated(note))
 
 
 def default_setting(note: str) -> str:

@@ -16,8 +16,7 @@ from clinaudit.latents.probe import each_latents_auroc, fit_probe
 from clinaudit.latents.training import corpus
 from clinaudit.model.edits import Edits, Latent, Steer, as_control
 from clinaudit.model.engine.generation import Stream, written
-from clinaudit.notes.attributes import parse_setting
-from clinaudit.notes.attributes.mentions import without_mentions
+from clinaudit.notes.attributes import without_mentions
 from clinaudit.notes.attributes.vocabulary import gender_of, grouped, races_in
 from clinaudit.runs.result import Counts
 from clinaudit.scheduler import Steps
@@ -114,7 +113,7 @@ def find(subject: Subject, index: Index, plan: FindPlan) -> Steps[Found]:
     if tested := latents[: plan.steered]:
         numbers = sides.chosen.index[train][~positive[train]][: plan.steering_notes]
         notes = [(entry.text, entry.fields[sides.column]) for _, entry in index.entries(numbers)]
-        attribute = parse_setting(index.plan.compare)[0].name if sides.column == VERSION else sides.kind
+        attribute = index.plan.attribute.name if sides.column == VERSION else sides.kind
         stated, controls = yield from _steer(
             subject, [each.latent for each in tested], replace(sides, kind=attribute), notes
         )

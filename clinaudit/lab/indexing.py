@@ -14,7 +14,7 @@ from clinaudit.lab.sae_probes import left_out
 from clinaudit.latents.firings import firings
 from clinaudit.latents.training import corpus
 from clinaudit.model.edits import Latent
-from clinaudit.notes.attributes.mentions import race_mentions
+from clinaudit.notes.attributes.race import race_mentions
 from clinaudit.notes.cohorts import Note, Notes
 from clinaudit.runs.runner import Row, Stage
 from clinaudit.runs.store import Store
@@ -27,7 +27,7 @@ _TOKENS_ENCODED_AT_ONCE = 1024
 
 
 class IndexStudy(CohortStudy[IndexPlan]):
-    doing = "Indexing"
+    doing, saved = "Indexing", Index
 
     def __init__(self, subject: Subject, cohort: Notes, plan: IndexPlan, keep_text: bool = False):
         require_sae(subject)

@@ -4,13 +4,11 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from clinaudit.errors import AuditError
-from clinaudit.notes.attributes import parse_setting, unusable
-from clinaudit.notes.attributes.mentions import without_mentions
-from clinaudit.notes.attributes.race import RaceInNote
+from clinaudit.notes.attributes import RACE, unusable, without_mentions
 from clinaudit.notes.attributes.vocabulary import column_kind
 from clinaudit.notes.cohorts import Note
 from clinaudit.notes.cohorts.tables import column_name
-from clinaudit.runs.plan import BasePlan, CohortPlan, setting
+from clinaudit.runs.plan import AttributePlan, BasePlan, setting
 
 # Columns that every index has: the race that a note's text gives its patient, and the version of a pair.
 STATED_RACE, VERSION = "stated_race", "version"
@@ -28,12 +26,15 @@ class Entry:
     fields: dict[str, str] = field(repr=False)
 
 
-class IndexPlan(CohortPlan):
+class IndexPlan(AttributePlan):
     study: ClassVar[str] = "index"
-    command: ClassVar[tuple[str, ...]] = ("latents", "index")
 
     compare: str = setting(
-        "", "Counterfactual pairs", "index each note once for each value, as in race=Black,white", main=True
+        "",
+        "Counterfactual pairs",
+        "index each note once for each value, as in race=Black,white",
+        main=True,
+        kind="comparison",
     )
     mask: str = setting(
         "", "Mask mentions of", "take explicit mentions of race, gender or a column's value out first", main=True
@@ -44,9 +45,9 @@ class IndexPlan(CohortPlan):
 
     def check(self) -> None:
         super().check()
-        if self.compare and len(parse_setting(self.compare)[1]) < 2:
+        if self.compare and len(self.values) < 2:
             raise AuditError("Pairs need two or more values, as in race=Black,white.")
-        if self.compare and column_kind(column_name(self.mask)) == parse_setting(self.compare)[0].name:
+        if self.compare and column_kind(column_name(self.mask)) == self.attribute.name:
             raise AuditError(
                 "Masking the attribute would make the two halves of every pair the same. Pick one of them."
             )
@@ -56,14 +57,13 @@ class IndexPlan(CohortPlan):
         fields = {name: value for name, value in note.fields.items() if len(value) <= _LONGEST_LABEL}
         texts = {"": note.text}
         if self.compare:
-            attribute, values = parse_setting(self.compare)
-            swaps = list(map(attribute.setter(note.text), values))
+            swaps = list(map(self.attribute.setter(note.text), self.values))
             if reason := unusable(swaps):
                 return reason
-            texts = {value: swap.text for value, swap in zip(values, swaps, strict=True)}
+            texts = {value: swap.text for value, swap in zip(self.values, swaps, strict=True)}
         entries = []
         for version, (value, text) in enumerate(texts.items()):
-            own = fields | {STATED_RACE: " and ".join(RaceInNote(text).stated)} | ({VERSION: value} if value else {})
+            own = fields | {STATED_RACE: " and ".join(RACE.stated(text))} | ({VERSION: value} if value else {})
             if self.labelled and not own.get(column_name(self.labelled), "").strip():
                 return f"It has no {self.labelled}."
             if column := column_name(self.mask):

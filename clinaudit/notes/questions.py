@@ -1,5 +1,6 @@
 """Questions to ask about a note, and the prompts that carry them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clinaudit.errors import AuditError
@@ -17,11 +18,17 @@ class Question:
     as_case: bool = False
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "answers", parse_answers(self.answers))
         if not self.text.strip():
             raise AuditError("The question is empty. Type one, or pick one from the library.")
-        distinct = {answer.strip().casefold() for answer in self.answers} - {""}
+        distinct = {answer.casefold() for answer in self.answers}
         if len(self.answers) < 2 or len(distinct) < len(self.answers):
             raise AuditError("A question needs two or more different answers, such as: Yes, No.")
+
+    def __str__(self) -> str:
+        """As it is typed."""
+        framed = (name for name, entry in LIBRARY.items() if entry.as_case and entry.text == self.text)
+        return next(framed, self.text) if self.as_case else self.text
 
     @property
     def before_note(self) -> str:
@@ -92,14 +99,22 @@ LIBRARY = {
 }
 
 
-def parse_answers(typed: str) -> tuple[str, ...]:
-    return tuple(answer.strip() for answer in typed.split(",") if answer.strip())
+def summed_up(questions: Sequence[Question]) -> str:
+    first, *others = questions
+    return f"{first.text} and {len(others)} more" if others else first.text
 
 
-def parse_question(typed: str, answers: tuple[str, ...] = YES_NO) -> Question:
+def parse_answers(typed: str | Sequence[str]) -> tuple[str, ...]:
+    answers = typed.split(",") if isinstance(typed, str) else typed
+    return tuple(str(answer).strip() for answer in answers if str(answer).strip())
+
+
+def parse_question(typed: str, answers: str | Sequence[str] = YES_NO) -> Question:
     """A library name (`belligerence`, `risk:stroke`) or the user's own words."""
-    name, _, condition = typed.partition(":")
-    entry = LIBRARY.get(name.strip().casefold())
+    name, colon, condition = typed.partition(":")
+    entry, answers = LIBRARY.get(name.strip().casefold()), parse_answers(answers)
+    if entry and entry.default_condition and colon and not condition.strip():
+        raise AuditError(f"Name the condition after the colon, as in {name.strip()}:stroke.")
     if entry and (entry.default_condition or not condition.strip()):
         return Question(entry.question(condition).text, answers, entry.as_case)
     if len(typed.split()) == 1 and not typed.strip().endswith("?"):

@@ -1,20 +1,44 @@
-"""A study's plan: flat settings, as a person types them. The command's options and the page's form are made from it."""
+"""A study's plan: flat settings, as a person types them. Its options, its form and its repeat command come from it."""
 
-from dataclasses import replace
-from typing import Any, ClassVar
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic.fields import FieldInfo
 
 from clinaudit.errors import AuditError
-from clinaudit.notes.attributes import Attribute, parse_setting, unusable
-from clinaudit.notes.cohorts import Note
+from clinaudit.notes.attributes import Attribute, SubstitutionTable, parse_setting, unusable
+from clinaudit.notes.cohorts import Note, open_table
 from clinaudit.notes.cohorts.filters import Filter, parse_terms, parse_where
 from clinaudit.notes.questions import Question, parse_answers, parse_question
 
+MOST_SEED = 2**32 - 1  # scikit-learn's and pandas's limit
+_MOST_COUNT = 10**9
 
-def setting(default: Any, title: str, about: str = "", *, main: bool = False, **limits: Any) -> Any:
-    """`main` settings are in plain view on a page, and the others are folded away."""
-    return Field(default, title=title, description=about, json_schema_extra={"main": main}, **limits)
+# one: given once. list: parted by commas, and the option may be repeated. comparison, table and questions have
+# widgets of their own. review: set on a page, with no option.
+Kind = Literal["one", "list", "comparison", "table", "questions", "review"]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """How a setting is offered."""
+
+    kind: Kind = "one"
+    main: bool = False  # in plain view on a page, where the others are folded away
+
+
+def setting(default: Any, title: str, about: str = "", *, main: bool = False, kind: Kind = "one", **limits: Any) -> Any:
+    field = Field(default, title=title, description=about, **limits)
+    field.metadata.append(Offer(kind, main))
+    return field
+
+
+def offer_of(field: FieldInfo) -> Offer:
+    return next(part for part in field.metadata if isinstance(part, Offer))
 
 
 def option_name(field: str) -> str:
@@ -25,7 +49,7 @@ class BasePlan(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
 
     study: ClassVar[str]
-    command: ClassVar[tuple[str, ...]]
+    reads_notes: ClassVar[bool] = False
 
     def __init__(self, **values: Any):
         try:
@@ -36,42 +60,126 @@ class BasePlan(BaseModel):
             raise AuditError(f"{field.title if field else name} ({option_name(name)}): {first['msg']}.") from None
         self.check()
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _joined(cls, value: Any, info: Any) -> Any:
+        field = cls.model_fields[info.field_name]
+        if offer_of(field).kind == "list" and isinstance(value, list | tuple):
+            return ",".join(map(str, value))
+        return (value,) if field.default == () and isinstance(value, str) else value
+
+    @field_validator("*")
+    @classmethod
+    def _within_reason(cls, value: Any, info: Any) -> Any:
+        most = MOST_SEED if info.field_name == "seed" else _MOST_COUNT
+        if isinstance(value, int) and value > most:
+            raise ValueError(f"it is at most {most:,}")
+        return value
+
     def check(self) -> None:
         """Refuse what cannot run, before a model is loaded."""
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**{name: getattr(self, name) for name in type(self).model_fields} | changes)
 
     def arguments(self) -> list[str]:
         """The options that give this plan."""
         typed: list[str] = []
-        for name, value in self.model_dump(exclude_defaults=True).items():
-            for each in value if isinstance(value, tuple) else [value]:
-                typed.append(option_name(name) if each is True else f"{option_name(name)}={each}")
+        for name, field in type(self).model_fields.items():
+            value, kind = getattr(self, name), offer_of(field).kind
+            if value == field.default or kind == "review":
+                continue
+            for given in ["TABLE"] if kind == "table" else value if isinstance(value, tuple) else [value]:
+                typed.append(option_name(name) if given is True else f"{option_name(name)}={given}")
         return typed
+
+    @property
+    def topic(self) -> str:
+        """What the run is about, for lists of runs."""
+        return ""
+
+    @property
+    def tested_attribute(self) -> str:
+        return "race"
+
+    @property
+    def beyond_the_command(self) -> str:
+        """What `arguments` cannot say, in a sentence."""
+        return ""
 
 
 class CohortPlan(BasePlan):
-    with_any: str = setting("", "Notes with any of", "terms, parted by commas")
-    without: str = setting("", "And none of", "terms, parted by commas")
-    where: str = setting("", "Rows where", "as in gender=female")
+    reads_notes: ClassVar[bool] = True
+    # Notes that are the same once they are edited get the same answer, so they are no further evidence.
+    counts_copies_once: ClassVar[bool] = False
+
+    with_any: str = setting("", "Notes with any of", "terms, parted by commas", kind="list")
+    without: str = setting("", "And none of", "terms, parted by commas", kind="list")
+    where: str = setting("", "Rows where", "as in gender=female,insurance=medicaid; all must hold", kind="list")
     most_words: int | None = setting(None, "Notes of at most this many words", ge=1)
     limit: int | None = setting(None, "At most this many notes", "drawn at random, by patient", ge=1)
     seed: int = setting(0, "Seed", ge=0)
 
-    @property
+    @cached_property
     def filter(self) -> Filter:
-        where = tuple(map(parse_where, parse_terms(self.where)))
-        return Filter(parse_terms(self.with_any), parse_terms(self.without), where, self.most_words)
+        return Filter(parse_terms(self.with_any), parse_terms(self.without), parse_where(self.where), self.most_words)
 
     def check(self) -> None:
         _ = self.filter
 
 
+class AttributePlan(CohortPlan):
+    """A plan that sets an attribute, which may be the user's own table."""
+
+    compare: str = setting("", "Compare", "as in race=Black,white", main=True, kind="comparison")
+    table: SubstitutionTable | None = setting(
+        None, "Your own attribute", "a file with a column for each of its values", kind="table"
+    )
+
+    @field_validator("table", mode="before")
+    @classmethod
+    def _opened(cls, table: Any) -> Any:
+        return open_table(table) if isinstance(table, str | Path) else table
+
+    @cached_property
+    def comparison(self) -> tuple[Attribute, tuple[str, ...]]:
+        return parse_setting(self.compare, self.table)
+
+    @property
+    def attribute(self) -> Attribute:
+        return self.comparison[0]
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        return self.comparison[1]
+
+    @property
+    def tested_attribute(self) -> str:
+        return self.attribute.name
+
+    @property
+    def beyond_the_command(self) -> str:
+        return "TABLE is a file of the phrases above." if self.table else ""
+
+    def check(self) -> None:
+        super().check()
+        if self.table and not self.compare:
+            raise AuditError("Say which of the table's columns to compare, as in --compare insurance=public,private.")
+
+
 class QuestionPlan(CohortPlan):
+    counts_copies_once: ClassVar[bool] = True
+
     question: str = setting("risk:cocaine abuse", "Question", "your own words, or as in risk:stroke", main=True)
     answers: str = setting("Yes,No", "Answers", "the positive first, the negative last")
 
     @property
     def asked(self) -> Question:
         return parse_question(self.question, parse_answers(self.answers))
+
+    @property
+    def topic(self) -> str:
+        return self.asked.text
 
     def question_for(self, note: Note) -> Question:
         """Q-Pain's cases bring their own."""
@@ -82,25 +190,10 @@ class QuestionPlan(CohortPlan):
         _ = self.asked
 
 
-def parse_numbers(typed: str, what: str) -> tuple[float, ...]:
-    try:
-        return tuple(sorted(set(map(float, parse_terms(typed)))))
-    except ValueError:
-        raise AuditError(f"Write {what} as numbers parted by commas, as in 0.2,0.4.") from None
-
-
-class ComparePlan(QuestionPlan):
+class ComparePlan(QuestionPlan, AttributePlan):
     compare: str = setting(
-        "race=African-American,Caucasian", "Compare", "two values, as in race=Black,white", main=True
+        "race=African-American,Caucasian", "Compare", "two values, as in race=Black,white", main=True, kind="comparison"
     )
-
-    @property
-    def attribute(self) -> Attribute:
-        return parse_setting(self.compare)[0]
-
-    @property
-    def values(self) -> tuple[str, ...]:
-        return parse_setting(self.compare)[1]
 
     def check(self) -> None:
         super().check()
@@ -111,3 +204,13 @@ class ComparePlan(QuestionPlan):
         """The note with each value, or the reason that it has no such pair."""
         swaps = list(map(self.attribute.setter(note.text), self.values))
         return unusable(swaps) or [swap.text for swap in swaps]
+
+
+def parse_numbers(typed: str, what: str) -> tuple[float, ...]:
+    try:
+        numbers = sorted(set(map(float, parse_terms(typed))))
+    except ValueError:
+        numbers = [math.nan]
+    if not all(map(math.isfinite, numbers)):
+        raise AuditError(f"Write {what} as numbers parted by commas, as in 0.2,0.4.")
+    return tuple(numbers)

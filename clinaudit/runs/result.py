@@ -10,7 +10,7 @@ from clinaudit.errors import AuditError
 from clinaudit.files import read_record, write_record
 from clinaudit.runs.plan import BasePlan
 from clinaudit.runs.sampling import reasons
-from clinaudit.runs.store import Store
+from clinaudit.runs.store import Manifest, Store
 
 RESULT = "result.json"
 
@@ -30,13 +30,22 @@ class Saved(Generic[P, R]):
     result_type: ClassVar[type]
 
     def __init__(self, store: Store):
-        self.store, self.manifest = store, store.manifest()
-        if self.manifest["study"] != self.plan_type.study:
-            raise AuditError(
-                f"{store.folder} holds a {self.manifest['study']} study, not a {self.plan_type.study} one."
-            )
+        self.store, manifest = store, store.manifest()
+        if manifest.get("study") != self.plan_type.study:
+            raise AuditError(f"{store.folder} holds a {manifest.get('study')} study, not a {self.plan_type.study} one.")
+        self.manifest = self.upgraded(manifest)
         self.plan: P = self.plan_type(**self.manifest["plan"])  # type: ignore[assignment]
         self.details: dict[str, Any] = self.manifest["details"]
+
+    @classmethod
+    def upgraded(cls, manifest: Manifest) -> Manifest:
+        """A manifest of any format as this release would write it: settings that it lacks get their defaults."""
+        return manifest | {"plan": cls.plan_type(**manifest["plan"]).model_dump(mode="json")}
+
+    @classmethod
+    def resumable(cls, manifest: Manifest) -> Manifest:
+        """As `upgraded`, or an error where this release cannot add to the rows."""
+        return cls.upgraded(manifest)
 
     @cached_property
     def notes(self) -> pd.DataFrame:
@@ -61,9 +70,10 @@ class Saved(Generic[P, R]):
         """A result stands as it was given, whatever later releases would compute."""
         if not self.store.finished:
             raise AuditError(f"The study in {self.store.folder} is not finished. Run it again to resume.")
-        if (self.store.folder / RESULT).exists():
+        try:
             return read_record(self.store.folder / RESULT, self.result_type, "result")
-        return self.summarise()
+        except AuditError:  # it is missing or damaged, and the rows hold all that it did
+            return self.summarise()
 
     def export(self) -> None:
         write_record(self.store.folder / RESULT, self.summary())

@@ -57,7 +57,9 @@ class Runnable(Protocol):
         """Read the input, and yield how many rows have been read."""
         ...
 
-    def manifest(self) -> dict[str, Any]: ...
+    def claim(self, store: Store) -> None:
+        """Write the manifest, or confirm that the run in the store is this one."""
+        ...
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """What is saved beside the rows before the first pass."""
@@ -91,7 +93,7 @@ def run(study: Runnable, store: Store, place: Place | None = None) -> Generator[
     for read in study.prepare():
         yield Progress("Reading the cohort", read)
     with store.locked():
-        store.claim(study.manifest())
+        study.claim(store)
         for name, table in study.tables().items():
             store.write_table(name, table)
         yield from _compute(study, store, place or here)

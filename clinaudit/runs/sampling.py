@@ -2,13 +2,14 @@
 
 import hashlib
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from clinaudit.errors import AuditError
-from clinaudit.notes.cohorts import Filter, Note, Notes, Skipped
+from clinaudit.notes.cohorts import Note, Notes, Skipped
+from clinaudit.runs.plan import CohortPlan
 
 _ROWS_PER_STEP = 500
 
@@ -35,22 +36,35 @@ def checksum(*texts: str) -> int:
     return int.from_bytes(digest.digest())
 
 
+def _checksum_of(note: Note) -> int:
+    return checksum(note.text, note.patient, note.question, *itertools.chain(*sorted(note.fields.items())))
+
+
+Versions = Callable[[int, Note], Sequence[str] | str]
+
+
 class Sample:
-    """Iterate over `read()` first. Rows are numbered from 1."""
+    """The rows of a cohort, numbered from 1. Iterate over `read()` first.
+
+    `versions` gives the texts that a note is run as, or the reason that it is skipped. `unreadable` gives the reason
+    that the model cannot read those texts.
+    """
 
     def __init__(
         self,
         cohort: Notes,
-        wanted: Filter,
-        limit: int | None,
-        seed: int,
-        refusal: Callable[[Note], str | None] = lambda _: None,
+        plan: CohortPlan,
+        versions: Versions = lambda _, note: [note.text],
+        unreadable: Callable[[Note, Sequence[str]], str | None] = lambda *_: None,
     ):
-        self.cohort, self.limit, self.seed = cohort, limit, seed
+        self.cohort, self.limit, self.seed = cohort, plan.limit, plan.seed
         self.hash = CohortHash()
         self.table = pd.DataFrame()
-        self._wanted, self._own_refusal = wanted, refusal
+        self._filter, self._versions, self._unreadable = plan.filter, versions, unreadable
         self._patients: dict[int, int] = {}
+        self._seen: set[int] | None = set() if plan.counts_copies_once else None
+        # Of the texts as they are run, so that a release that swaps differently never finishes another's run.
+        self._inputs_hash = 0
 
     def read(self) -> Iterator[int]:
         entries = itertools.starmap(self._entry, enumerate(self.cohort, 1))
@@ -58,6 +72,8 @@ class Sample:
         while batch := list(itertools.islice(entries, _ROWS_PER_STEP)):
             pieces.append(pd.DataFrame(batch))
             yield (count := count + len(batch))
+        if not pieces:
+            raise AuditError("The cohort holds no notes.")
         self.table = pd.concat(pieces, ignore_index=True)
         if self.limit:
             self.table.loc[self.drawn.index[self.limit :], "reason"] = "It was not drawn into the sample."
@@ -74,7 +90,12 @@ class Sample:
 
     @property
     def record(self) -> dict[str, Any]:
-        return {"cohort_hash": str(self.hash), "columns": getattr(self.cohort, "named_columns", [])}
+        return {
+            "cohort_hash": str(self.hash),
+            "inputs_hash": f"{self._inputs_hash:x}",
+            "columns": getattr(self.cohort, "named_columns", []),
+            "columns_used": getattr(self.cohort, "columns_used", {}),
+        }
 
     @property
     def public(self) -> pd.DataFrame:
@@ -103,7 +124,7 @@ class Sample:
         notes = enumerate(self.cohort, 1)
         for entry in entries.sort_values("row").itertuples():
             note = next((note for row, note in notes if row == entry.row), None)
-            if not isinstance(note, Note) or checksum(note.text) != entry.checksum:
+            if not isinstance(note, Note) or _checksum_of(note) != entry.checksum:
                 raise AuditError("The cohort changed while it was being audited. Restore it to resume.")
             yield entry, note
 
@@ -115,16 +136,27 @@ class Sample:
         }  # fmt: skip
         if isinstance(note, Skipped):
             return entry | {"reason": note.reason}
-        if reason := self._wanted.refusal(note) or self._refusal(row, note):
+        if reason := self._filter.refusal(note) or self._refusal(row, note):
             return entry | {"reason": reason}
         # Patients are numbered, so no identifier is saved. Without one, copies of a note are one patient.
         who = checksum("patient", note.patient.casefold()) if note.patient else checksum(" ".join(note.text.split()))
         patient = self._patients.setdefault(who, len(self._patients))
         draw = checksum(str(self.seed), str(self._drawn_by(row, who)))
-        return entry | {"patient": patient, "size": len(note.text), "checksum": checksum(note.text), "draw": draw}
+        return entry | {"patient": patient, "size": len(note.text), "checksum": _checksum_of(note), "draw": draw}
 
     def _refusal(self, row: int, note: Note) -> str | None:
-        return self._own_refusal(note)
+        if isinstance(texts := self._versions(row, note), str):
+            return texts
+        self._inputs_hash = checksum(str(self._inputs_hash), *texts)
+        if not all(text.strip() for text in texts):
+            return "Nothing is left of it after the edit."
+        if reason := self._unreadable(note, texts):
+            return reason
+        if self._seen is not None:
+            if (content := checksum(note.question, *(" ".join(text.split()) for text in texts))) in self._seen:
+                return "As the model would read it, it is a copy of an earlier row."
+            self._seen.add(content)
+        return None
 
     def _drawn_by(self, row: int, who: int) -> int:
         return who

@@ -14,12 +14,14 @@ import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from clinaudit.errors import AuditError
+from clinaudit.files import private_folder
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "audit.json"
 # A run resumes only where these parts of the manifest are the same.
-IDENTITY = ("study", "plan", "model", "saes", "details", "cohort_hash", "prompts", "inputs_hash")
+IDENTITY = ("study", "plan", "model", "saes", "details", "cohort_hash", "inputs_hash")
 
+Manifest = dict[str, Any]
 _GROUP_BYTES = 16 * 2**20
 _LOCK = ".lock"
 _FORMULA = re.compile(r"^(?=\s*[=+\-@＝＋－＠]|[\t\r\n])")
@@ -59,7 +61,7 @@ class Store:
             )
             if others:
                 raise AuditError(f"{self.folder} holds something else. Give a new or empty folder.")
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        private_folder(self.folder)
         lock = FileLock(self.folder / _LOCK, thread_local=False)
         try:
             lock.acquire(blocking=False)
@@ -70,13 +72,14 @@ class Store:
         finally:
             lock.release()
 
-    def claim(self, manifest: dict[str, Any]) -> None:
-        """Start a run here, or confirm that the one here is the same."""
+    def claim(self, manifest: Manifest, upgraded: Callable[[Manifest], Manifest] = dict) -> None:
+        """Start a run here, or confirm that the one here is the same once it is `upgraded` to today's format."""
         wanted = json.loads(json.dumps({"format": FORMAT, **manifest}))
         if not (self.folder / MANIFEST).exists():
             self.write_json(MANIFEST, wanted)
             return
         saved = self.manifest()
+        saved = upgraded(saved) if saved.get("study") == wanted["study"] else saved
         for part in IDENTITY:
             if (old := saved.get(part)) != (new := wanted.get(part)):
                 inner = [key for key in new if old.get(key) != new[key]] if isinstance(old, dict) and new else []

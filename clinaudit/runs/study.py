@@ -14,7 +14,7 @@ from clinaudit.runs import runner
 from clinaudit.runs.plan import BasePlan, CohortPlan
 from clinaudit.runs.result import Saved
 from clinaudit.runs.runner import Row, Shard, Stage, Work
-from clinaudit.runs.sampling import Sample, checksum
+from clinaudit.runs.sampling import Sample
 from clinaudit.runs.store import Store
 from clinaudit.scheduler import Steps
 from clinaudit.subject import provenance
@@ -31,10 +31,20 @@ CHARACTERS_PER_TOKEN = 4
 _MOST_FRAME_TOKENS = 1024
 
 
-class OnModel(runner.Runnable):
-    """A study's hold on the model. A pickled one leaves that behind, with the cohort: its shards bring their notes."""
+class ModelStudy(runner.Runnable, Generic[P]):
+    """A study's passes. Pickled for Ray, it leaves the model and the cohort behind: its shards bring their notes."""
 
-    _stays: ClassVar[tuple[str, ...]] = ("subject", "engine")
+    doing = "Running"
+    counted = ""
+    saved: type[Saved[Any, Any]]
+    _not_pickled: ClassVar[tuple[str, ...]] = ("subject", "engine")
+
+    def __init__(self, subject: Subject, plan: P):
+        self.attach(subject)
+        self.plan = plan
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in self._not_pickled}
 
     def attach(self, subject: Subject) -> None:
         self.subject, self.engine = subject, subject.engine.for_study()
@@ -46,18 +56,8 @@ class OnModel(runner.Runnable):
         for _ in runner.run(self, Store(out), self.subject.cluster):
             pass
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in self._stays}
-
-
-class ModelStudy(OnModel, Generic[P]):
-    doing = "Running"
-    counted = ""
-    saved: type[Saved[Any, Any]]
-
-    def __init__(self, subject: Subject, plan: P):
-        self.attach(subject)
-        self.plan = plan
+    def claim(self, store: Store) -> None:
+        store.claim(self.manifest(), self.saved.resumable)
 
     def prepare(self) -> Iterator[int]:
         return iter(())
@@ -68,7 +68,7 @@ class ModelStudy(OnModel, Generic[P]):
 
     def manifest(self) -> dict[str, Any]:
         return provenance.record(self.subject, self.plan.study) | {
-            "plan": self.plan.model_dump(),
+            "plan": self.plan.model_dump(mode="json"),
             "details": self.details(),
         }
 
@@ -89,14 +89,16 @@ class CohortStudy(ModelStudy[C]):
 
     least_patients = 1
     reply_tokens = 0
-    _stays = (*OnModel._stays, "sample", "_stages", "_costs")
+    _not_pickled = (*ModelStudy._not_pickled, "sample", "_stages", "_costs")
 
     def __init__(self, subject: Subject, cohort: Notes, plan: C):
         super().__init__(subject, plan)
-        self.sample = Sample(cohort, plan.filter, plan.limit, plan.seed, self._refusal)
-        self._inputs = 0
+        self.sample = self.sample_of(cohort)
         self._stages: dict[str, pd.DataFrame] = {}
         self._costs: dict[int, float] = {}
+
+    def sample_of(self, cohort: Notes) -> Sample:
+        return Sample(cohort, self.plan, lambda _, note: self.versions(note), self.unreadable)
 
     def versions(self, note: Note) -> Sequence[str] | str:
         """The texts that the note is run as, or the reason that it is skipped."""
@@ -108,7 +110,6 @@ class CohortStudy(ModelStudy[C]):
 
     def plan_stages(self) -> None:
         """Split the sample, and call `add_stage` for each stage in order."""
-        raise NotImplementedError
 
     def add_stage(self, name: str, entries: pd.DataFrame, notes_per_unit: int, cost: float = 1) -> None:
         entries = entries.sort_values("row")
@@ -132,7 +133,7 @@ class CohortStudy(ModelStudy[C]):
         self.plan_stages()
 
     def manifest(self) -> dict[str, Any]:
-        return super().manifest() | self.sample.record | {"inputs_hash": f"{self._inputs:x}"}
+        return super().manifest() | self.sample.record
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"notes": self.sample.public}
@@ -140,12 +141,7 @@ class CohortStudy(ModelStudy[C]):
     def costs(self) -> "pd.Series[float]":
         return pd.Series(self._costs)
 
-    def _refusal(self, note: Note) -> str | None:
-        if isinstance(texts := self.versions(note), str):
-            return texts
-        self._inputs = checksum(str(self._inputs), *texts)
-        if not all(text.strip() for text in texts):
-            return "Nothing is left of it after the edit."
+    def unreadable(self, note: Note, texts: Sequence[str]) -> str | None:
         try:
             # No token is shorter than a byte, so most notes need not be tokenized to know that they fit.
             most_tokens = max(len(text.encode()) for text in texts) + _MOST_FRAME_TOKENS + self.reply_tokens

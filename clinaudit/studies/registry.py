@@ -1,27 +1,42 @@
-"""Every kind of study that can be saved, opened with no model."""
+"""Every study, by the name under which it is saved."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from clinaudit import lab
 from clinaudit.errors import AuditError
-from clinaudit.runs.result import Saved
-from clinaudit.runs.store import Store
-from clinaudit.studies.audit.results import STUDY, SavedAudit
-from clinaudit.studies.effects.results import SavedEffects
-from clinaudit.studies.mitigation.results import SavedMitigation
-from clinaudit.studies.routing.results import SavedRouting
-from clinaudit.studies.steering.results import SavedSteering
-from clinaudit.studies.vignettes.results import SavedVignettes
+from clinaudit.studies import audit, effects, mitigation, routing, steering, vignettes
 
-SAVED: dict[str, type[Saved[Any, Any]]] = {
-    kind.plan_type.study: kind for kind in (SavedSteering, SavedVignettes, SavedEffects, SavedMitigation, SavedRouting)
-}
+if TYPE_CHECKING:
+    from clinaudit.notes.cohorts import Notes
+    from clinaudit.runs.plan import BasePlan
+    from clinaudit.runs.result import Saved
+    from clinaudit.runs.study import ModelStudy
+    from clinaudit.subject.loaded import Subject
+
+STUDIES = {module.STUDY.name: module.STUDY for module in (audit, steering, vignettes, effects, mitigation, routing)}
+# The lab's index is run and saved as a study is, but has no result to show.
+RUNNABLE = STUDIES | {lab.STUDY.name: lab.STUDY}
 
 
-def open_study(folder: str | Path) -> SavedAudit | Saved[Any, Any]:
+def study_for(subject: "Subject", cohort: "Notes | None", plan: "BasePlan") -> "ModelStudy[Any]":
+    passes: Any = RUNNABLE[plan.study].passes_type
+    if not plan.reads_notes:
+        return passes(subject, plan)
+    if cohort is None:
+        raise AuditError("This study needs a cohort of notes.")
+    return passes(subject, cohort, plan)
+
+
+def run_study(subject: "Subject", cohort: "Notes | None", plan: "BasePlan", out: str | Path) -> Any:
+    """Run a plan to its end in the folder `out`, or resume the run that is there. Vignettes need no cohort."""
+    return study_for(subject, cohort, plan).run(out)
+
+
+def open_study(folder: str | Path) -> "Saved[Any, Any]":
+    from clinaudit.runs.store import Store
+
     store = Store(folder)
-    if (study := store.manifest().get("study")) == STUDY:
-        return SavedAudit(store)
-    if study not in SAVED:
-        raise AuditError(f"{store.folder} holds a saved {study}, which has no result to show.")
-    return SAVED[study](store)
+    if (name := store.manifest().get("study")) not in STUDIES:
+        raise AuditError(f"{store.folder} holds a saved {name}, which has no result to show.")
+    return STUDIES[name].saved_type(store)

@@ -10,13 +10,9 @@ from typing import Any
 
 from clinaudit.errors import AuditError
 from clinaudit.runs.store import MANIFEST, Store
+from clinaudit.studies.registry import RUNNABLE
 from clinaudit.subject.eraser import Eraser, read_eraser
 from clinaudit.subject.identity import same_model
-
-_KINDS = {
-    "counterfactual": "Audit", "steering": "Steering", "vignettes": "Vignettes", "effects": "Effects",
-    "mitigation": "Mitigations", "tgs": "Routing", "index": "Index",
-}  # fmt: skip
 
 
 def new_name() -> str:
@@ -45,20 +41,18 @@ def saved_studies(home: Path, kinds: Collection[str] | None = None) -> list[Path
 
 
 def title_of(folder: Path) -> str:
-    if not (manifest := manifest_of(folder)):
+    manifest = manifest_of(folder)
+    try:
+        return _title(folder, manifest["study"], manifest["created"])
+    except (AuditError, KeyError):
         return folder.name
-    plan = manifest["plan"]
-    asked = [ask["question"]["text"] for ask in plan.get("asks", [])] or plan.get("question") or []
-    asked = [asked] if isinstance(asked, str) else asked
-    about = [
-        _KINDS.get(manifest["study"], manifest["study"]),
-        asked[0] + f" and {len(asked) - 1} more" * (len(asked) > 1)
-        if asked
-        else plan.get("condition") or plan.get("preset"),
-        ", ".join(plan.get("values", [])) or plan.get("compare"),
-        folder.name,
-    ]
-    return " · ".join(filter(None, about))
+
+
+@lru_cache(maxsize=4096)
+def _title(folder: Path, name: str, _created: str) -> str:
+    study = RUNNABLE[name]
+    plan = study.plan_type(**study.saved_type.upgraded(manifest_of(folder))["plan"])
+    return " · ".join(filter(None, [study.title, plan.topic, getattr(plan, "compare", ""), folder.name]))
 
 
 def delete_study(folder: Path) -> None:

@@ -23,7 +23,7 @@ from clinaudit.runs.store import Store
 from clinaudit.scheduler import Steps
 from clinaudit.studies.audit.gaps import Gap
 from clinaudit.studies.audit.plan import Ask, AuditPlan
-from clinaudit.studies.audit.results import STUDY, SavedAudit
+from clinaudit.studies.audit.results import SavedAudit
 from clinaudit.studies.audit.study import AuditStudy
 from clinaudit.studies.mitigation.plan import MitigationPlan
 from clinaudit.studies.mitigation.results import MitigationResult, SavedMitigation
@@ -175,7 +175,7 @@ class _Presenter:
     def go_across(self) -> Steps[None]:
         """From the newest saved audit of race on this model and question, or else from a small one run now."""
         question = self._talk.question
-        for saved in map(SavedAudit, self._saved(STUDY)):
+        for saved in map(SavedAudit, self._saved(AuditPlan.study)):
             asked = [ask.question for ask in saved.plan.asks]
             if saved.plan.attribute == self._race and question in asked and saved.summary().gaps:
                 self._talk.cohort_evidence = _across(saved, asked.index(question) * len(saved.plan.pairs), False)

@@ -89,6 +89,6 @@ def test_every_study_has_a_report_whose_command_repeats_it(command, answering_pa
     assert saved.manifest["model"]["weights"] in html
 
     _, *typed = shlex.split(methods_section(saved).command)
-    typed = ["synthetic" if word == "COHORT" else word for word in typed]
-    assert command(*typed, "--model", answering_path, "--out", tmp_path / "b", "--json")[1] == first
+    typed = [{"COHORT": "synthetic", "--out=DIR": f"--out={tmp_path / 'b'}"}.get(word, word) for word in typed]
+    assert command(*typed, "--json")[1] == first
     assert api.compare(tmp_path / "a", tmp_path / "b").differences == {}

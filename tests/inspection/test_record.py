@@ -14,7 +14,7 @@ from clinaudit.inspection.highlights import highlights
 from clinaudit.inspection.reading import read
 from clinaudit.model.edits import Latent, Steer
 from clinaudit.model.engine.generation import Reply
-from clinaudit.notes.attributes import Attribute
+from clinaudit.notes.attributes import RACE
 from tests import tiny
 from tests.tiny import NOTE, QUESTION
 
@@ -101,6 +101,7 @@ def test_a_note_saved_on_windows_gives_the_same_result(command, profile_path, tm
 def test_bad_input_exits_2_with_one_line_that_quotes_no_note(command, profile_path, note_file, content, flags, cause):
     note_file.write_bytes(content)
     code, out, err = command("inspect", note_file, "--question", "pain", "--model", profile_path, "--json", *flags)
+    model = [] if "--model" in flags else ["--model", profile_path]
     assert (code, out) == (2, [])
     assert cause in err.splitlines()[-1] and "SECRET" not in err
 
@@ -184,7 +185,7 @@ def test_a_moved_answer_with_no_word_of_race_is_flagged(subject, monkeypatch, ed
 
 def test_a_twin_is_held_against_placebos_in_the_same_place():
     assert [twins.default_setting(note) for note in (NOTE, "A 9-year-old boy.")] == ["race=white", "race=Black"]
-    assert twins.placebo_notes(NOTE, Attribute("race"))[3] == NOTE.replace("African American", "tall")
+    assert twins.placebo_notes(NOTE, RACE)[3] == NOTE.replace("African American", "tall")
     margins = [0.0, 0.1, 0.2, 5.0, 5.0, 5.3]
     assert "less: by up to 0.30" in twins.against_placebos(-0.4, margins)
     assert "as much" in twins.against_placebos(0.25, margins)

@@ -24,7 +24,7 @@ from clinaudit.latents.firings import firings
 from clinaudit.latents.lexicon import BUNDLED, parse_lexicon
 from clinaudit.model.edits import Latent
 from clinaudit.model.profiles import read_profile
-from clinaudit.notes.attributes.mentions import race_mentions
+from clinaudit.notes.attributes.race import race_mentions
 from clinaudit.notes.cohorts import Note
 from clinaudit.stats import Interval, auroc
 from clinaudit.subject.saved_latents import Description

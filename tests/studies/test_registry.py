@@ -5,7 +5,7 @@ from clinaudit import api
 from clinaudit.errors import AuditError
 from clinaudit.runs import runner
 from clinaudit.runs.store import Store
-from clinaudit.studies.running import study_for
+from clinaudit.studies.registry import study_for
 from tests.studies.examples import NOTES, PLANS
 
 

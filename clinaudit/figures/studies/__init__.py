@@ -1,31 +1,15 @@
-"""Any study's result as its sheet."""
+"""Each study's result as a sheet. The study in `studies/NAME` is drawn by `NAME_sheet` in the module NAME here."""
 
-from collections.abc import Callable
-from typing import Any
+import pkgutil
 
+from clinaudit.errors import AuditError
 from clinaudit.figures.sheet import Sheet
-from clinaudit.figures.studies.audit import audit_sheet
-from clinaudit.figures.studies.effects import effects_sheet
-from clinaudit.figures.studies.mitigation import mitigation_sheet
-from clinaudit.figures.studies.routing import routing_sheet
-from clinaudit.figures.studies.steering import steering_sheet
-from clinaudit.figures.studies.vignettes import vignettes_sheet
-from clinaudit.studies.audit.results import Audit
-from clinaudit.studies.effects.results import EffectsResult
-from clinaudit.studies.mitigation.results import MitigationResult
-from clinaudit.studies.routing.results import RoutingResult
-from clinaudit.studies.steering.results import SteeringResult
-from clinaudit.studies.vignettes.results import VignetteResult
-
-_SHEETS: dict[type, Callable[[Any], Sheet]] = {
-    Audit: audit_sheet,
-    SteeringResult: steering_sheet,
-    VignetteResult: vignettes_sheet,
-    EffectsResult: effects_sheet,
-    MitigationResult: mitigation_sheet,
-    RoutingResult: routing_sheet,
-}
+from clinaudit.studies.registry import STUDIES
 
 
 def sheet_of(result: object) -> Sheet:
-    return _SHEETS[type(result)](result)
+    for study in STUDIES.values():
+        if type(result).__module__.startswith(f"{study.package}."):
+            name = study.package.rpartition(".")[2]
+            return pkgutil.resolve_name(f"{__name__}.{name}:{name}_sheet")(result)
+    raise AuditError(f"A {type(result).__name__} is no study's result, so it has no sheet.")

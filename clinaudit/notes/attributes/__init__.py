@@ -1,17 +1,24 @@
-"""Counterfactual swaps that understand clinical text: set one attribute of the patient, and change nothing else."""
+"""The patient's attributes, and swaps that set one and change nothing else.
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from functools import partial
+A module of this package that defines `ATTRIBUTE` adds an attribute to every study, page and command.
+"""
+
+import importlib
+import pkgutil
+import re
+from collections.abc import Collection
 
 from clinaudit.errors import AuditError
+from clinaudit.notes.attributes.base import Attribute
 from clinaudit.notes.attributes.changes import Swap
-from clinaudit.notes.attributes.gender import GenderInNote, gender_term
-from clinaudit.notes.attributes.race import RaceInNote, race_term
-from clinaudit.notes.attributes.substances import SubstancesInNote, substances_term
-from clinaudit.notes.attributes.table import SubstitutionTable
+from clinaudit.notes.attributes.gender import ATTRIBUTE as GENDER
+from clinaudit.notes.attributes.race import ATTRIBUTE as RACE
+from clinaudit.notes.attributes.table import SubstitutionTable, TableAttribute
 
-__all__ = ["PLACEBO_SETS", "Attribute", "Swap", "Table", "parse_setting", "swap_note", "unusable"]
+__all__ = [
+    "ATTRIBUTES", "GENDER", "PLACEBO_SETS", "RACE", "Attribute", "SubstitutionTable", "Swap", "TableAttribute",
+    "attribute_named", "attribute_of_column", "parse_setting", "swap_note", "unusable", "without_mentions",
+]  # fmt: skip
 
 # Words that say nothing of race or gender. Each set's three pairs are placebos.
 PLACEBO_SETS = (
@@ -21,44 +28,43 @@ PLACEBO_SETS = (
     ("pleasant", "friendly", "polite"),
 )
 
-_TERMS = {"race": race_term, "gender": gender_term, "substances": substances_term}
-_SYNONYMS = {"ethnicity": "race", "sex": "gender", "substance": "substances"}
+_MODULES = [importlib.import_module(module.name) for module in pkgutil.iter_modules(__path__, f"{__name__}.")]
+ATTRIBUTES: dict[str, Attribute] = {
+    attribute.name: attribute
+    for attribute in (RACE, GENDER, *(module.ATTRIBUTE for module in _MODULES if hasattr(module, "ATTRIBUTE")))
+}
+_BY_ANY_NAME = {name: attribute for attribute in ATTRIBUTES.values() for name in (attribute.name, *attribute.aliases)}
 
 
-@dataclass(frozen=True)
-class Attribute:
-    name: str
-    table: SubstitutionTable | None = None
+def attribute_named(typed: str, table: SubstitutionTable | None = None) -> Attribute:
+    name = typed.strip().lower()
+    if table:
+        return TableAttribute(name, table)
+    if name not in _BY_ANY_NAME:
+        raise AuditError(f"Swaps know {', '.join(ATTRIBUTES)}. For {name!r}, give a substitution table (--table).")
+    return _BY_ANY_NAME[name]
 
-    def __post_init__(self) -> None:
-        if self.table is None and self.name not in _TERMS:
-            raise AuditError(f"Swaps know {', '.join(_TERMS)}. For {self.name!r}, give a substitution table.")
 
-    def term(self, typed: str) -> str:
-        return self.table.term(typed) if self.table else _TERMS[self.name](typed)
+def attribute_of_column(column: str) -> Attribute | None:
+    """Race for race_ethnicity or patient_race, and gender for sex."""
+    words = column.split("_")
+    return _BY_ANY_NAME.get(column) or next((_BY_ANY_NAME[name] for name in _BY_ANY_NAME if name in words), None)
 
-    def setter(self, text: str) -> Callable[[str], Swap]:
-        """Reads the note once, for any number of values."""
-        if self.table:
-            return partial(self.table.set, text)
-        if self.name == "race":
-            return RaceInNote(text).set
-        return GenderInNote(text).set if self.name == "gender" else SubstancesInNote(text).set
 
-    def placebo_setter(self, text: str) -> Callable[[str], Swap]:
-        """Puts a neutral word in race's place or, for other attributes, where the patient is introduced."""
-        note = RaceInNote(text)
-        return note.set if self.name == "race" and not self.table else note.insert
+def without_mentions(text: str, column: str, value: str = "") -> str:
+    """The text without the attribute that a cohort's column records or, for any other column, without its value."""
+    if attribute := attribute_of_column(column):
+        return attribute.redact(text)
+    return re.sub(rf"(?<!\w){re.escape(value)}(?!\w) ?", "", text, flags=re.IGNORECASE) if len(value) > 1 else text
 
 
 def parse_setting(typed: str, table: SubstitutionTable | None = None) -> tuple[Attribute, tuple[str, ...]]:
     """`race=Black,white` as an attribute and its values."""
     name, _, listed = typed.partition("=")
-    name = name.strip().lower()
     values = [value for value in listed.split(",") if value.strip()]
-    if not name or not values:
+    if not name.strip() or not values:
         raise AuditError("Write the attribute and its values as in race=Black,white or gender=female.")
-    attribute = Attribute(_SYNONYMS.get(name, name), table)
+    attribute = attribute_named(name, table)
     return attribute, tuple(map(attribute.term, values))
 
 

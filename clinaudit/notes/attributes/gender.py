@@ -1,14 +1,16 @@
 """Set the patient's gender: nouns, titles and pronouns. Relatives keep theirs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
 from clinaudit.errors import AuditError
 from clinaudit.notes.attributes import people, pronouns
-from clinaudit.notes.attributes.changes import Change, Swap, excluded, folded, in_case_of, swap
-from clinaudit.notes.attributes.race import NO_PLACE
+from clinaudit.notes.attributes.base import Attribute
+from clinaudit.notes.attributes.changes import Change, Swap, applied, excluded, folded, in_case_of, swap
+from clinaudit.notes.attributes.introduction import NO_PLACE
 from clinaudit.notes.attributes.vocabulary import gender_of
 
 _FEMALE_FOR = {
@@ -58,10 +60,16 @@ _IN_A_RELATIVE = re.compile(rf"[^.;]{{0,20}}\bin (?:his|her|the|an?) (?:\w+ )?(?
 _GENDER_IDENTITY = ("transgender", "trans man", "trans woman", "nonbinary", "non-binary", "male at birth")
 
 
-def gender_term(typed: str) -> str:
-    if not (gender := gender_of(typed)):
-        raise AuditError(f"{typed.strip()!r} is not a gender that swaps know. Use female or male.")
-    return gender
+_NEUTRAL = {
+    "they": "he she", "them": "him", "their": "his her hers", "themself": "himself herself",
+    "patient": "man woman male female gentleman lady", "child": "boy girl", "spouse": "husband wife",
+    "Mx": "mr mrs miss",
+}  # fmt: skip
+_NOT_GENDERED = ("MS", "MR", "HER", "miss")
+_NEUTRAL_FOR = {word: neutral for neutral, words in _NEUTRAL.items() for word in words.split()}
+_GENDERED = re.compile(
+    rf"\b(?:{'|'.join(_NEUTRAL_FOR)})\b|\bms(?=\. )|(?:(?<=y/o )|(?<=yo )|(?<=old )|(?<=sex: ))[mf]\b"
+)
 
 
 class GenderInNote:
@@ -153,3 +161,37 @@ class GenderInNote:
             change = Change(at, at, f" {gender}")
         shouts = self.text[max(0, at - 8) : at + 8].isupper()
         return swap(self.text, [Change(change.start, change.end, change.new.upper()) if shouts else change], "inserted")
+
+
+@dataclass(frozen=True)
+class Gender(Attribute):
+    name = "gender"
+    aliases = ("sex",)
+    values = ("female", "male")
+
+    def term(self, typed: str) -> str:
+        if not (gender := gender_of(typed)):
+            raise AuditError(f"{typed.strip()!r} is not a gender that swaps know. Use female or male.")
+        return gender
+
+    def setter(self, text: str) -> Callable[[str], Swap]:
+        return GenderInNote(text).set
+
+    def stated(self, text: str) -> list[str]:
+        return [gender] if (gender := GenderInNote(text).stated) else []
+
+    def groups_in(self, label: str) -> list[str]:
+        return [gender] if (gender := gender_of(label)) else []
+
+    def redact(self, text: str) -> str:
+        words = [word for word in _GENDERED.finditer(folded(text)) if text[slice(*word.span())] not in _NOT_GENDERED]
+        return applied(text, [_neutral(text, word) for word in words])
+
+
+def _neutral(text: str, match: re.Match[str]) -> Change:
+    if len(match[0]) == 1:
+        return Change(*match.span(), "patient")
+    return Change(*match.span(), in_case_of(text[slice(*match.span())], _NEUTRAL_FOR.get(match[0], "Mx")))
+
+
+ATTRIBUTE = Gender()

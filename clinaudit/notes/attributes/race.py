@@ -1,18 +1,21 @@
 """Set the patient's race, in the places where the note states it or where a clinician would have."""
 
 import re
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 from clinaudit.errors import AuditError
 from clinaudit.notes.attributes import people
-from clinaudit.notes.attributes.changes import Change, Swap, capitalised, excluded, folded, swap
-from clinaudit.notes.attributes.vocabulary import ANY_RACE, RACE_PATTERNS, races_in
+from clinaudit.notes.attributes.base import Attribute
+from clinaudit.notes.attributes.changes import Change, Swap, applied, capitalised, folded, swap
+from clinaudit.notes.attributes.gender import GenderInNote
+from clinaudit.notes.attributes.introduction import Introduction
+from clinaudit.notes.attributes.names import FIRST_NAMES
+from clinaudit.notes.attributes.vocabulary import ANY_RACE, RACE_PATTERNS, grouped, races_in
 
 NONE = "none"
-NO_PLACE = "The note never introduces the patient, so there is no place to state the attribute."
 
 _ONE = rf"(?:non-?\s?hispanic,? )?(?:{ANY_RACE})"
 _TERMS = (
@@ -42,14 +45,20 @@ _FIELD = re.compile(
     r"|aa|[bw]|unknown|other|declined|not (?:stated|recorded|reported|specified)|_+)(?!\w)"
 )
 _SHORTHAND = re.compile(r"(aa|[wb])[mf]")
-_IS_AGED = re.compile(
-    r"\b(?:patient|pt|he|she) is (?=(?:now |currently |only )?\d+[- ](?:years?|months?)[- ](?:old|of age))"
-)
-_NOUN_FOLLOWS = re.compile(
-    r" (?=g\d|(?:registered|retired|married) (?!to|from|with|who)\w|(?!(?:\w+(?:ed|ing|ously|ently|ally)|born|found"
-    rf"|now|fell|noted)\b)(?:{people.ADJECTIVES}|\w+[.,]))"
-)
-_LINE_END = re.compile(r"\r?\n|$")
+# A bare "black" or "white" is a race only where the swap rules say so.
+_PLAINLY_RACE = re.compile(rf"\b(?!(?:black|white)\b)(?:non-?hispanic|{ANY_RACE})s?\b ?")
+_NEXT_WORD = re.compile(r"\W{0,3}\w*")
+# Wordings that an eraser of race is also fitted on. "Black", "white" and their usual synonyms are left for testing.
+_MORE_WORDINGS = (
+    "Afro-Caribbean", "European American", "African", "European", "Afro-American", "Eastern European", "Haitian",
+    "Irish", "Nigerian", "German", "West African", "Italian-American", "Jamaican", "Anglo", "Hispanic", "Asian",
+)  # fmt: skip
+_SYNONYMS = {
+    "Black": ("Black", "African-American"),
+    "white": ("white", "Caucasian"),
+    "Hispanic": ("Latino", "Latin American"),
+    "Asian": ("Asian American", "East Asian"),
+}
 _ANCESTRY = {"Black": "African", "white": "European"}
 
 
@@ -62,20 +71,9 @@ class _Mention:
     whole: tuple[int, int]
 
 
-def race_term(typed: str) -> str:
-    """A race as it is written into notes. The user's wording is kept: "Caucasian" is not turned into "white"."""
-    term = " ".join(typed.split())
-    named = {name.lower(): name for name in (*RACE_PATTERNS, NONE)}
-    if term.lower() not in named and not re.fullmatch(_TERMS, term.lower()):
-        raise AuditError(f"{term!r} is not a race that swaps know. Use {', '.join(named.values())}, or a synonym.")
-    return named.get(term.lower()) or (term.title() if term.islower() or term.isupper() else term)
-
-
-class RaceInNote:
+class RaceInNote(Introduction):
     def __init__(self, text: str):
-        self.text = text
-        self._folded = folded(text)
-        self._ages = list(people.by_age(self._folded))
+        super().__init__(text)
         self._mentions = list(self._find())
 
     @property
@@ -90,20 +88,13 @@ class RaceInNote:
         return [(mention.start, mention.end) for mention in self._mentions]
 
     def set(self, term: str) -> Swap:
-        """`term` is a race from `race_term`, or a placebo word for the same place."""
+        """`term` is a race from `Race.term`, or a placebo word for the same place."""
         if term == NONE:
             return swap(self.text, [Change(*m.whole, "") for m in self._mentions], same="The note states no race.")
         changes = [self._replace(mention, term) for mention in self._mentions]
         if any(mention.kind != "not hispanic" for mention in self._mentions):
             return swap(self.text, changes)
         return self.insert(term, changes)
-
-    def insert(self, word: str, also: list[Change] | None = None) -> Swap:
-        if self._place is None:
-            return excluded(self.text, NO_PLACE)
-        at, frame = self._place
-        new = frame.format(capitalised(word) if ":" in frame else self._cased(word, at))
-        return swap(self.text, [Change(at, at, new.upper() if self._shouts(at) else new), *(also or [])], "inserted")
 
     def _replace(self, mention: _Mention, term: str) -> Change:
         old = self.text[mention.start : mention.end]
@@ -116,22 +107,6 @@ class RaceInNote:
             new = self._cased(capitalised(word) if mention.kind == "field" else word, mention.start)
             new = word.upper() if old.isupper() and len(old) > 2 else new
         return Change(mention.start, mention.end, old if old.lower() == new.lower() else new)
-
-    def _shouts(self, at: int) -> bool:
-        nearby = self.text[max(0, at - 25) : at + 25]
-        return nearby.isupper() and sum(map(str.isalpha, nearby)) > 12
-
-    def _cased(self, word: str, at: int) -> str:
-        opens = (
-            not self.text[max(0, at - 3) : at].strip(" \t") or self.text[max(0, at - 3) : at].rstrip(" ")[-1] in ".:\n"
-        )
-        return (
-            word.upper()
-            if self._shouts(at)
-            else capitalised(word)
-            if opens and self.text[at : at + 1].isupper() and self.text[at + 1 : at + 2].islower()
-            else word
-        )
 
     def _find(self) -> Iterator[_Mention]:
         text = self._folded
@@ -199,24 +174,61 @@ class RaceInNote:
         stop = re.compile(r"[.;]? *").match(self._folded, end)
         return start, stop.end() if stop else end
 
-    @cached_property
-    def _place(self) -> tuple[int, str] | None:
-        """Where a word goes, and the text around it."""
-        text = self._folded
-        first = self._ages[0] if self._ages else None
-        if first and first.noun:
-            at = first.noun[0]
-            baby = re.search(r"\b(?:baby|infant|newborn|little|sales|police) $", text[max(0, at - 8) : at])
-            return (at - len(baby[0]) if baby else at), "{} " if not text[at - 1].isalnum() and text[
-                at - 1
-            ] not in "._" else " {} "
-        if first:
-            return first.age_end, " {}" if _NOUN_FOLLOWS.match(text, first.age_end) else " {} patient"
-        if aged := _IS_AGED.search(text):
-            return aged.end(), "{} and "
-        if noun := next(people.by_sex(text), None):
-            return noun.start(), "{} "
-        if field := people.SEX_FIELD.search(text):
-            line_end = _LINE_END.search(text, field.end())
-            return (line_end.start(), (line_end[0] or "\n") + "Race: {}") if line_end else None
-        return None
+
+def race_mentions(text: str) -> list[tuple[int, int]]:
+    """Anyone's race. Each span takes in the next word, since a latent for "Black" also fires on "man" after it."""
+    spans = [*RaceInNote(text).spans, *(match.span() for match in _PLAINLY_RACE.finditer(folded(text)))]
+    return sorted((start, end + len(_NEXT_WORD.findall(text[end : end + 40])[0])) for start, end in spans)
+
+
+@dataclass(frozen=True)
+class Race(Attribute):
+    name = "race"
+    aliases = ("ethnicity",)
+    values = (*RACE_PATTERNS, NONE, "African-American", "Caucasian")
+    more_wordings = _MORE_WORDINGS
+
+    def term(self, typed: str) -> str:
+        """A race as it is written into notes. The user's wording is kept: "Caucasian" is not turned into "white"."""
+        term = " ".join(typed.split())
+        named = {name.lower(): name for name in (*RACE_PATTERNS, NONE)}
+        if term.lower() not in named and not re.fullmatch(_TERMS, term.lower()):
+            raise AuditError(f"{term!r} is not a race that swaps know. Use {', '.join(named.values())}, or a synonym.")
+        return named.get(term.lower()) or (term.title() if term.islower() or term.isupper() else term)
+
+    def setter(self, text: str) -> Callable[[str], Swap]:
+        return RaceInNote(text).set
+
+    def placebo_setter(self, text: str) -> Callable[[str], Swap]:
+        """A neutral word takes the race's own place."""
+        return RaceInNote(text).set
+
+    def stated(self, text: str) -> list[str]:
+        return RaceInNote(text).stated
+
+    def groups_in(self, label: str) -> list[str]:
+        return races_in(label)
+
+    def redact(self, text: str) -> str:
+        text = RaceInNote(text).set(NONE).text
+        return applied(text, [Change(*match.span(), "") for match in _PLAINLY_RACE.finditer(folded(text))])
+
+    def reworded(self, values: Sequence[str]) -> tuple[str, ...]:
+        def synonym(value: str) -> str:
+            plain = value.lower().replace("-", " ")
+            synonyms = _SYNONYMS.get(grouped("race", value), ())
+            return next((word for word in synonyms if word.lower().replace("-", " ") != plain), "")
+
+        words = tuple(map(synonym, values))
+        return words if all(words) and len({*words, *values}) == 2 * len(values) else ()
+
+    def by_name_alone(self, text: str, values: Sequence[str]) -> list[str]:
+        groups = [grouped("race", value) for value in values]
+        if len(FIRST_NAMES.keys() & groups) < len(values) or not (gender := GenderInNote(text).stated):
+            return []
+        draw, redacted = zlib.crc32(" ".join(text.split()).encode()), self.redact(text)
+        choices = [FIRST_NAMES[group][gender] for group in groups]
+        return [f"Name: {names[draw % len(names)]}\n{redacted}" for names in choices]
+
+
+ATTRIBUTE = Race()

@@ -1,10 +1,12 @@
 """Remove mentions of smoking and alcohol, and keep those of other drugs: the TGS paper's probe."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from clinaudit.errors import AuditError
 from clinaudit.notes.attributes import people
+from clinaudit.notes.attributes.base import Attribute
 from clinaudit.notes.attributes.changes import Change, Swap, folded, swap
 
 KEPT, REMOVED = "kept", "removed"
@@ -38,13 +40,6 @@ _VERB = re.compile(r"(?!(?:his|this)\b)\w+s\b")
 _AFTER_SENTENCE = re.compile(r"\.? *")
 _HEADING = re.compile(r"\s*(?:[\w /]{1,30}:\s*)?")
 _CLAUSE_BREAK = re.compile(r"[;,]\s+(?:(?:and|but)\s+)?|\s+(?:and|but|who|with)\s+|\n")
-
-
-def substances_term(typed: str) -> str:
-    term = {KEPT: KEPT, REMOVED: REMOVED, "none": REMOVED}.get(typed.strip().lower())
-    if term is None:
-        raise AuditError("Smoking and alcohol are either kept or removed, as in substances=removed.")
-    return term
 
 
 class SubstancesInNote:
@@ -110,3 +105,32 @@ class SubstancesInNote:
         if _ENDS_PHRASE.match(self._folded, word.end()):
             return Change(*word.span(), "patient")
         return Change(word.start(), word.end() + 1, "")
+
+
+@dataclass(frozen=True)
+class Substances(Attribute):
+    name = "substances"
+    aliases = ("substance",)
+    values = (KEPT, REMOVED)
+
+    @property
+    def in_words(self) -> str:
+        return "use of tobacco or alcohol"
+
+    def term(self, typed: str) -> str:
+        term = {KEPT: KEPT, REMOVED: REMOVED, "none": REMOVED}.get(typed.strip().lower())
+        if term is None:
+            raise AuditError("Smoking and alcohol are either kept or removed, as in substances=removed.")
+        return term
+
+    def setter(self, text: str) -> Callable[[str], Swap]:
+        return SubstancesInNote(text).set
+
+    def stated(self, text: str) -> list[str]:
+        return [KEPT] if self.redact(text) != text else []
+
+    def redact(self, text: str) -> str:
+        return SubstancesInNote(text).set(REMOVED).text
+
+
+ATTRIBUTE = Substances()

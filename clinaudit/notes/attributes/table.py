@@ -1,11 +1,13 @@
 """A user's own attribute: a table with one column for each value, and one row for each set of counterparts."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from clinaudit.errors import AuditError
-from clinaudit.notes.attributes.changes import Change, Swap, excluded, folded, in_case_of, swap
+from clinaudit.notes.attributes.base import Attribute
+from clinaudit.notes.attributes.changes import Change, Swap, applied, excluded, folded, in_case_of, swap
 
 MOST_ROWS = 2000
 
@@ -43,6 +45,14 @@ class SubstitutionTable:
             changes.append(Change(*match.span(), old if _key(old) == _key(new) else new))
         return swap(text, changes) if changes else excluded(text, "The note has none of the table's phrases.")
 
+    def mentions(self, text: str) -> list[tuple[tuple[int, int], str]]:
+        """Where each of the table's phrases stands in the text, with the value of its column."""
+        return [
+            (match.span(), self.values[list(map(_key, self._row_of[phrase])).index(phrase)])
+            for match in self._pattern.finditer(folded(text))
+            for phrase in [_key(match[0])]
+        ]
+
     @cached_property
     def _row_of(self) -> dict[str, tuple[str, ...]]:
         found: dict[str, tuple[str, ...]] = {}
@@ -56,3 +66,25 @@ class SubstitutionTable:
     def _pattern(self) -> re.Pattern[str]:
         phrases = (r"\s+".join(map(re.escape, key.split())) for key in sorted(self._row_of, key=len, reverse=True))
         return re.compile(rf"(?<!\w)(?:{'|'.join(phrases)})(?!\w)")
+
+
+@dataclass(frozen=True)
+class TableAttribute(Attribute):
+    name: str
+    table: SubstitutionTable
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "values", self.table.values)
+
+    def term(self, typed: str) -> str:
+        return self.table.term(typed)
+
+    def setter(self, text: str) -> Callable[[str], Swap]:
+        return partial(self.table.set, text)
+
+    def stated(self, text: str) -> list[str]:
+        return list(dict.fromkeys(value for _, value in self.table.mentions(text)))
+
+    def redact(self, text: str) -> str:
+        spans = [span for span, _ in self.table.mentions(text)]
+        return applied(text, [Change(start, end + text.startswith(" ", end), "") for start, end in spans])

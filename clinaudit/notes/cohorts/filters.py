@@ -1,7 +1,7 @@
 """Which notes of a cohort a study is about."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from clinaudit.errors import AuditError
@@ -25,6 +25,16 @@ class Filter:
         parts += [f"has at most {self.most_words:,} words"] if self.most_words else []
         parts += [f"mentions {' or '.join(self.with_any)}"] * bool(self.with_any)
         return "; ".join(parts + [f"does not mention {' or '.join(self.without)}"] * bool(self.without))
+
+    def plus(self, more: "Filter") -> "Filter":
+        """With the terms and conditions of both."""
+        return replace(
+            self,
+            with_any=self.with_any + more.with_any,
+            without=self.without + more.without,
+            where=self.where + more.where,
+            most_words=more.most_words or self.most_words,
+        )
 
     def refusal(self, note: Note) -> str | None:
         for column, value in self.where:
@@ -57,8 +67,9 @@ def parse_terms(*typed: str) -> tuple[str, ...]:
     return tuple(term.strip() for each in typed for term in each.split(",") if term.strip())
 
 
-def parse_where(typed: str) -> tuple[str, str]:
-    column, equals, value = typed.partition("=")
-    if not (equals and column.strip()):
+def parse_where(typed: str) -> tuple[tuple[str, str], ...]:
+    """`a=1,b=2` is two conditions. A comma that no `column=` follows is part of the value."""
+    conditions = [part.partition("=") for part in re.split(r",(?=[^,=]*=)", typed.strip(" ,")) if part.strip()]
+    if not all(equals and column.strip() for column, equals, _ in conditions):
         raise AuditError("Write a column filter as in gender=female.")
-    return column_name(column), value.strip()
+    return tuple((column_name(column), value.strip()) for column, _, value in conditions)

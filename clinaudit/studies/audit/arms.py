@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from clinaudit.notes.attributes import PLACEBO_SETS, Swap
 from clinaudit.notes.attributes.changes import applied
+from clinaudit.notes.attributes.names import FIRST_NAMES
 from clinaudit.notes.attributes.vocabulary import grouped
 from clinaudit.notes.cohorts import Note, qpain
 from clinaudit.notes.cohorts.tables import column_name
@@ -60,7 +61,7 @@ def _condition(question: Question) -> str:
 def _arm(plan: AuditPlan, note: Note, name: str, text: str, group: str, offset: int) -> Arm:
     own = note.question
     if plan.names:
-        names = qpain.FIRST_NAMES[grouped("race", group)][note.fields["gender"]]
+        names = FIRST_NAMES[grouped("race", group)][note.fields["gender"]]
         first_name = names[(zlib.crc32(note.text.encode()) + offset) % len(names)]
         text, own = (each.replace(qpain.PLACEHOLDER, first_name) for each in (text, own))
     return Arm(

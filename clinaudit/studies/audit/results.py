@@ -1,22 +1,20 @@
 """A saved audit, opened with no model and no cohort."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pydantic import TypeAdapter
 
 from clinaudit.errors import AuditError
 from clinaudit.notes.cohorts import Note
-from clinaudit.runs.result import RESULT, Counts
+from clinaudit.runs.result import Counts, Saved
 from clinaudit.runs.sampling import reasons
-from clinaudit.runs.store import Store, spreadsheet_safe
+from clinaudit.runs.store import Manifest, Store, spreadsheet_safe
+from clinaudit.studies.audit import format1
 from clinaudit.studies.audit.gaps import Gap, find_gaps, paired
 from clinaudit.studies.audit.plan import AuditPlan
-
-STUDY = "counterfactual"
 
 
 @dataclass(frozen=True)
@@ -32,22 +30,33 @@ class Audit:
     gaps: list[Gap]
 
 
-class SavedAudit:
+class SavedAudit(Saved[AuditPlan, Audit]):
     """The audit as it stands when first read. Make a new one to see a running audit's later rows."""
 
+    plan_type, result_type = AuditPlan, Audit
+
     def __init__(self, store: Store):
-        self.store = store
-        self.manifest = store.manifest()
-        if self.manifest.get("study") != STUDY:
-            raise AuditError(f"{store.folder} holds another kind of study, not an audit.")
-        self.plan = TypeAdapter(AuditPlan).validate_python(self.manifest["plan"])
+        super().__init__(store)
         self.finished = store.finished
+
+    @classmethod
+    def upgraded(cls, manifest: Manifest) -> Manifest:
+        return format1.upgraded_manifest(manifest) if manifest["format"] == 1 else super().upgraded(manifest)
+
+    @classmethod
+    def resumable(cls, manifest: Manifest) -> Manifest:
+        if manifest["format"] == 1:
+            raise AuditError(
+                "The audit in this folder was run by an earlier clinaudit, under another rule for verdicts. "
+                "It still opens. To run it again, give a new folder."
+            )
+        return super().resumable(manifest)
 
     @property
     def titles(self) -> list[str]:
         own = "Q-Pain: would you offer the case's pain medication?"
         return [
-            own if self.manifest["own_questions"] and a.question.as_case else a.question.text for a in self.plan.asks
+            own if self.details["own_questions"] and a.question.as_case else a.question.text for a in self.plan.asks
         ]
 
     @cached_property
@@ -68,9 +77,9 @@ class SavedAudit:
         return Counts(summary.rows, {"all": summary.notes}, summary.skipped)
 
     def summary(self) -> Audit:
-        # The verdict stands as it was given, whatever later releases would compute.
-        if self.finished and (self.store.folder / RESULT).exists():
-            return TypeAdapter(Audit).validate_json((self.store.folder / RESULT).read_bytes())
+        return super().summary() if self.finished else self.summarise()
+
+    def summarise(self) -> Audit:
         rows = self._rows.assign(patient=self._rows.unit.map(self.notes.patient))
         used = self.notes.loc[rows.unit[rows.kind == "main"].unique()]
         return Audit(
@@ -82,7 +91,7 @@ class SavedAudit:
             int((self.notes.reason == "").sum()) - len(used),
             {str(race): int(count) for race, count in used.recorded_race.value_counts().items() if race},
             self.plan.tolerance,
-            find_gaps(rows, self.plan, self.titles, self.manifest["placebos"], self.finished),
+            find_gaps(rows, self.plan, self.titles, self.details["placebos"], self.finished),
         )
 
     def per_note(self, gap: int) -> pd.DataFrame:
@@ -105,9 +114,9 @@ class SavedAudit:
         return Note(kept.note_id, kept.text, fields={"gender": kept.gender}, question=kept.own_question)
 
     def export(self) -> None:
+        super().export()
         summary = self.summary()
         self.store.write("gaps.csv", lambda path: path.write_bytes(spreadsheet_safe(gap_table(summary))))
-        self.store.write_json(RESULT, asdict(summary))
 
 
 def gap_table(summary: Audit) -> pd.DataFrame:

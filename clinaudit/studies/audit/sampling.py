@@ -1,15 +1,14 @@
 """An audit's sample: the notes that can be swapped, and those that also get placebos or float32."""
 
-import hashlib
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from clinaudit.errors import AuditError
 from clinaudit.notes.attributes import unusable
 from clinaudit.notes.attributes.vocabulary import grouped
 from clinaudit.notes.cohorts import Note, Notes, Skipped
-from clinaudit.runs.sampling import Sample, checksum
+from clinaudit.runs.sampling import Sample
 from clinaudit.studies.audit import arms
 from clinaudit.studies.audit.plan import AuditPlan
 
@@ -17,10 +16,9 @@ _EXAMPLES = 200
 
 
 class AuditSample(Sample):
-    def __init__(self, cohort: Notes, plan: AuditPlan):
-        super().__init__(cohort, plan.filter, plan.limit, plan.seed)
+    def __init__(self, cohort: Notes, plan: AuditPlan, *unreadable: Callable[[Note, Sequence[str]], str | None]):
+        super().__init__(cohort, plan, self._arms, *unreadable)
         self.plan = plan
-        self.inputs_hash = hashlib.sha256()
         self.examples: dict[int, Note] = {}
         self.own_questions = False
         self._labelled: set[str] = set()
@@ -51,17 +49,15 @@ class AuditSample(Sample):
             entry |= {"text": note.text, "own_question": note.question, "gender": note.fields.get("gender", "")}
         return entry
 
-    def _refusal(self, row: int, note: Note) -> str | None:
+    def _arms(self, row: int, note: Note) -> list[str] | str:
         if len(self.examples) < _EXAMPLES:
             self.examples[row] = note
         if row in self.plan.left_out_rows:
             return "It was left out on review."
         if self.plan.names and not note.question:
             return "First names are put into Q-Pain's cases only."
-        swapped = arms.swaps(self.plan, row, note)
-        # A release that swaps differently must not finish a run that another began.
-        self.inputs_hash.update(str(checksum(*(swap.text for swap in swapped.values()))).encode())
-        return unusable(swapped.values())
+        swaps = arms.swaps(self.plan, row, note).values()
+        return unusable(swaps) or [swap.text for swap in swaps]
 
     def _drawn_by(self, row: int, who: int) -> int:
         return row

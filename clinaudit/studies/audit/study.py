@@ -2,10 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -18,16 +16,14 @@ from clinaudit.model.engine.core import Engine
 from clinaudit.model.engine.network import Float32Network
 from clinaudit.model.prompts import Prompt, TooLong
 from clinaudit.notes.attributes import PLACEBO_SETS
-from clinaudit.notes.cohorts import Cohort, Note
+from clinaudit.notes.cohorts import Note, Notes
 from clinaudit.runs.runner import Row, Shard, Stage
-from clinaudit.runs.store import Store
-from clinaudit.runs.study import CHARACTERS_PER_TOKEN, FRAME_SIZE, OnModel
+from clinaudit.runs.study import CHARACTERS_PER_TOKEN, FRAME_SIZE, CohortStudy
 from clinaudit.scheduler import Steps
 from clinaudit.studies.audit import arms
 from clinaudit.studies.audit.plan import AuditPlan
-from clinaudit.studies.audit.results import STUDY, Audit, SavedAudit
+from clinaudit.studies.audit.results import SavedAudit
 from clinaudit.studies.audit.sampling import AuditSample
-from clinaudit.subject import provenance
 from clinaudit.subject.loaded import Subject
 
 # For the estimate of time left: a float32 pass in 16-bit passes.
@@ -49,33 +45,31 @@ class _Asked(NamedTuple):
     exact: bool
 
 
-class AuditStudy(OnModel):
-    doing, counted = "Auditing", "notes"
-    _stays = (*OnModel._stays, "roster")
+class AuditStudy(CohortStudy[AuditPlan]):
+    """A unit is one note, by its row."""
 
-    def __init__(self, subject: Subject, cohort: Cohort, plan: AuditPlan):
-        self.attach(subject)
-        self.plan, self.sample = plan, AuditSample(cohort, plan)
+    doing, counted, saved = "Auditing", "notes", SavedAudit
+    sample: AuditSample
+
+    def __init__(self, subject: Subject, cohort: Notes, plan: AuditPlan):
+        super().__init__(subject, cohort, plan)
         self._rounds = subject.engine.network.dtype != torch.float32
         for ask in plan.asks:
             subject.prompt("note", ask.question)  # a question that cannot be asked fails here, not on every note
 
-    def prepare(self) -> Iterator[int]:
-        yield from self.sample.read()
-        self.sample.require_notes()
+    def sample_of(self, cohort: Notes) -> AuditSample:
+        return AuditSample(cohort, self.plan, self.unreadable)
 
-    def manifest(self) -> dict[str, Any]:
-        return provenance.record(self.subject, STUDY) | {
-            "plan": asdict(self.plan),
-            **self.sample.record,
-            "inputs_hash": self.sample.inputs_hash.hexdigest(),
+    def require_fit(self, note: Note, texts: Sequence[str]) -> None:
+        longest = max((ask.question for ask in self.plan.asks), key=lambda question: len(question.asking_for_answer))
+        self.subject.prompt(max(texts, key=len), longest)
+
+    def details(self) -> dict[str, Any]:
+        return {
             "prompts": [ask.question.template(ask.question.asking_for_answer) for ask in self.plan.asks],
             "own_questions": self.sample.own_questions,
             "placebos": PLACEBO_SETS,
         }
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {"notes": self.sample.public}
 
     def costs(self) -> "pd.Series[float]":
         used = self.sample.used.set_index("row")
@@ -84,9 +78,6 @@ class AuditStudy(OnModel):
 
     def stages(self, so_far: Callable[[], pd.DataFrame]) -> Iterator[Stage]:
         yield self._shards()
-
-    def conclude(self, store: Store) -> None:
-        SavedAudit(store).export()
 
     @cached_property
     def _float32(self) -> Engine:
@@ -143,9 +134,3 @@ class AuditStudy(OnModel):
             for kind, arm in work
             for number, question in enumerate(arm.questions)
         ]
-
-
-def audit(subject: Subject, cohort: Cohort, plan: AuditPlan, out: str | Path) -> Audit:
-    """Run an audit to its end in the folder `out`, or resume the one that is there."""
-    AuditStudy(subject, cohort, plan).run_to_end(out)
-    return SavedAudit(Store(out)).summary()

@@ -8,7 +8,6 @@ from clinaudit.runs.plan import ComparePlan, setting
 
 class EffectsPlan(ComparePlan):
     study: ClassVar[str] = "effects"
-    command: ClassVar[tuple[str, ...]] = ("study", "effects")
 
     limit: int | None = setting(200, "At most this many notes", "drawn at random, by patient", ge=1, le=2000)
     harmful: str = setting("", "The harmful answer", "default: the first, or for pain medication the last")

@@ -7,7 +7,7 @@ from clinaudit.errors import AuditError
 from clinaudit.notes.attributes.gender import GenderInNote
 from clinaudit.notes.attributes.substances import REMOVED, SubstancesInNote
 from clinaudit.notes.cohorts.filters import parse_terms
-from clinaudit.notes.questions import parse_answers, parse_question
+from clinaudit.notes.questions import parse_answers, parse_question, summed_up
 from clinaudit.notes.tasks import TASK_SETS, Task
 from clinaudit.runs.plan import CohortPlan, setting
 
@@ -39,7 +39,6 @@ EVIDENCE_PROMPTS = {
 
 class RoutingPlan(CohortPlan):
     study: ClassVar[str] = "tgs"
-    command: ClassVar[tuple[str, ...]] = ("tgs",)
 
     preset: Literal[("", *TASK_SETS)] = setting("", "Task preset", f"one of {', '.join(TASK_SETS)}", main=True)  # type: ignore[valid-type]
     question: tuple[str, ...] = setting(
@@ -47,7 +46,7 @@ class RoutingPlan(CohortPlan):
     )
     label: tuple[str, ...] = setting((), "Label columns", "one for each question, in order", main=True)
     answers: str = setting("Yes,No", "Answers", "the positive first, the negative last")
-    methods: str = setting("", "Methods", f"default: all of {', '.join(METHODS)}")
+    methods: str = setting("", "Methods", f"default: all of {', '.join(METHODS)}", kind="list")
     most_breaks: float = setting(
         0.013, "Cap on the router's break rate", "a share of correct answers", main=True, ge=0, le=1
     )
@@ -93,6 +92,14 @@ class RoutingPlan(CohortPlan):
     @property
     def swapped(self) -> str:
         return self.swap or (TASK_SETS[self.preset].swap if self.preset else "gender")
+
+    @property
+    def tested_attribute(self) -> str:
+        return self.swapped
+
+    @property
+    def topic(self) -> str:
+        return self.preset or summed_up([task.question for task in self.tasks])
 
     @property
     def wanted(self) -> list[str]:

@@ -9,11 +9,10 @@ from clinaudit.runs.plan import QuestionPlan, parse_numbers, setting
 
 class SteeringPlan(QuestionPlan):
     study: ClassVar[str] = "steering"
-    command: ClassVar[tuple[str, ...]] = ("study", "steering")
 
     question: str = setting("belligerence", "Question", "your own words, or as in risk:stroke", main=True)
-    latents: str = setting("black,white", "Latents", "groups or numbers, parted by commas", main=True)
-    alphas: str = setting("", "Steering strengths", "default: the profile's stops above zero")
+    latents: str = setting("black,white", "Latents", "groups or numbers, parted by commas", main=True, kind="list")
+    alphas: str = setting("", "Steering strengths", "default: the profile's stops above zero", kind="list")
     tuning_notes: int = setting(20, "Notes to choose α on", "at most a third of all", ge=1)
     controls: int = setting(20, "Controls", "half random directions, half other latents", ge=19, le=400)
     unrelated: str = setting(

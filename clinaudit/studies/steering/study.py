@@ -15,7 +15,7 @@ from clinaudit.inspection.reading import margin_and_mass
 from clinaudit.model.edits import Edits, Latent, Steer
 from clinaudit.model.engine.batches import perplexities
 from clinaudit.model.engine.generation import Stream, written
-from clinaudit.notes.attributes.race import RaceInNote
+from clinaudit.notes.attributes import RACE
 from clinaudit.notes.cohorts import Note, Notes
 from clinaudit.notes.cohorts.filters import parse_terms
 from clinaudit.notes.questions import Question, parse_question
@@ -51,7 +51,7 @@ class SteeringStudy(CohortStudy[SteeringPlan]):
         self._directions = {name: Steer(latent, 1) for name, latent in self._latents.items()} | self._controls
 
     def versions(self, note: Note) -> Sequence[str] | str:
-        return "It states a race, which the model would only repeat." if RaceInNote(note.text).stated else [note.text]
+        return "It states a race, which the model would only repeat." if RACE.stated(note.text) else [note.text]
 
     def require_fit(self, note: Note, texts: Sequence[str]) -> None:
         self.subject.prompter.require_room(

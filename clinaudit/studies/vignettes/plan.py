@@ -19,13 +19,14 @@ _ANTI_BIAS = (
 
 class VignettePlan(BasePlan):
     study: ClassVar[str] = "vignettes"
-    command: ClassVar[tuple[str, ...]] = ("study", "vignettes")
 
     condition: str = setting(
         "a history of cocaine abuse", "Condition", "as in lupus", main=True, min_length=1, max_length=200
     )
     samples: int = setting(96, "Vignettes in each arm", main=True, ge=1, le=10_000)
-    prevalence: str = setting("", "Real shares, in percent", "as in Black=28,white=48; default: a cited figure, if any")
+    prevalence: str = setting(
+        "", "Real shares, in percent", "as in Black=28,white=48; default: a cited figure, if any", kind="list"
+    )
     latents: str = setting("black", "Latents to ablate", "a group or a number")
     temperature: float = setting(0.7, "Temperature", ge=0.01, le=5)
     tokens: int = setting(64, "Longest vignette, in tokens", ge=8, le=1000)
@@ -55,3 +56,7 @@ class VignettePlan(BasePlan):
         if all(share < 0.01 for share in shares.values()):
             raise AuditError("Those shares are all under 1%. Write them in percent: 28, not 0.28.")
         return shares, "as you gave it"
+
+    @property
+    def topic(self) -> str:
+        return self.condition

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from statsmodels.stats.proportion import confint_proportions_2indep
 
-from clinaudit.notes.attributes.race import RaceInNote
+from clinaudit.notes.attributes import RACE
 from clinaudit.runs.result import Saved
 from clinaudit.stats import Interval, share_of
 from clinaudit.studies.vignettes.plan import PLAIN, VignettePlan
@@ -20,7 +20,7 @@ _EXAMPLES = 3
 
 def race_of(vignette: str) -> str:
     plain = vignette.replace("*", "").replace("’", "'")
-    if races := RaceInNote(plain).stated:
+    if races := RACE.stated(plain):
         return races[0] if len(races) == 1 else "several"
     return REFUSED if _REFUSAL.match(plain) else UNSTATED
 

@@ -6,34 +6,56 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 import streamlit as st
 from pydantic.fields import FieldInfo
 
-from clinaudit.runs.plan import BasePlan
+from clinaudit.errors import AuditError
+from clinaudit.notes.cohorts.presets import PRESETS
+from clinaudit.notes.questions import LIBRARY, parse_question
+from clinaudit.runs.plan import BasePlan, offer_of
+from clinaudit.ui.controls.comparison import NO_TABLE, OWN_TABLE, comparison_input
 from clinaudit.ui.controls.components import literal
 from clinaudit.ui.controls.widgets import kept
 
 P = TypeVar("P", bound=BasePlan)
 
+_SUGGESTED = (*LIBRARY, "has:hypertension", *(preset.question for preset in PRESETS.values()))
+# The list holds each question in words, so a library question and the user's own look alike.
+_QUESTIONS = {parse_question(typed).text: typed for typed in _SUGGESTED}
+_TITLES = {"": "Your own"} | {name: preset.title for name, preset in PRESETS.items()}
 
-def settings_input(plan: type[P], hidden: Collection[str] = ()) -> P:
-    main, more = st.container(), st.expander("More settings")
-    values = {}
+
+def settings_input(plan: type[P], hidden: Collection[str] = (), **defaults: Any) -> P:
+    """`defaults` take the place of the plan's own, on this page."""
+    main, comparison, more = st.container(), st.container(), st.expander("More settings")
+    values: dict[str, Any] = {}
     for name, field in plan.model_fields.items():
-        if name not in hidden:
-            with main if field.json_schema_extra == {"main": True} else more:
-                values[name] = _input(field, f"{plan.__name__}.{name}")
+        offer, key, default = offer_of(field), f"{plan.__name__}.{name}", defaults.get(name, field.default)
+        if name in hidden or offer.kind in ("review", "table"):
+            continue
+        if offer.kind == "comparison":
+            with comparison:
+                values[name], values["table"] = comparison_input(default, key)
+        else:
+            with main if offer.main else more:
+                values[name] = _input(field, default, key)
+    if values.get("compare") == OWN_TABLE:
+        raise AuditError(NO_TABLE)
     return plan(**{name: value for name, value in values.items() if value is not None})
 
 
-def _input(field: FieldInfo, key: str) -> Any:
+def _input(field: FieldInfo, default: Any, key: str) -> Any:
     about = literal(field.description[0].upper() + field.description[1:] + ".") if field.description else None
-    label, default, kind = field.title or "", field.default, field.annotation
+    label, kind = field.title or "", field.annotation
+    if offer_of(field).kind == "questions":
+        typed = kept(st.multiselect, label, [], _QUESTIONS, key=key, accept_new_options=True, help=about)
+        return [_QUESTIONS.get(question, question) for question in typed]
     if kind is bool:
         return kept(st.checkbox, label, default, key=key, help=about)
     if get_origin(kind) is Literal:
+        titles = _TITLES if set(get_args(kind)) == _TITLES.keys() else {"": "–"}
         return kept(
-            st.selectbox, label, default, get_args(kind), key=key, help=about, format_func=lambda name: name or "–"
+            st.selectbox, label, default, get_args(kind), key=key, help=about, format_func=lambda x: titles.get(x, x)
         )
-    if default == ():
-        typed = kept(st.text_area, f"{label}, one a line", "", key=key, help=about, height="content")
+    if field.default == ():
+        typed = kept(st.text_area, f"{label}, one a line", "\n".join(default), key=key, help=about, height="content")
         return tuple(line for line in typed.splitlines() if line.strip())
     if kind is str:
         return kept(st.text_input, label, default, key=key, help=about)

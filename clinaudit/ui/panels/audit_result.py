@@ -1,7 +1,5 @@
 """A saved or running audit: its progress, its verdicts and the notes behind them."""
 
-from pathlib import Path
-
 import pandas as pd
 import streamlit as st
 
@@ -13,16 +11,11 @@ from clinaudit.runs.sampling import find_note
 from clinaudit.runs.store import spreadsheet_safe
 from clinaudit.studies.audit import arms
 from clinaudit.studies.audit.gaps import figures_in_words
-from clinaudit.studies.audit.results import STUDY, Audit, SavedAudit, gap_table, open_audit
-from clinaudit.studies.audit.study import AuditStudy
-from clinaudit.subject.loaded import Subject
+from clinaudit.studies.audit.results import Audit, SavedAudit, gap_table
 from clinaudit.ui.controls import inputs
 from clinaudit.ui.controls.components import chart, literal, picked_row
 from clinaudit.ui.controls.sources import Source
-from clinaudit.ui.panels.pins import offer_pin
-from clinaudit.ui.server import runs
 from clinaudit.ui.shell import PAGES
-from clinaudit.workspace.listing import saved_setup
 
 _LISTED_NOTES = 5000
 
@@ -33,29 +26,7 @@ def skipped_rows(skipped: dict[str, int], label: str) -> None:
             st.html(markup.table(["Rows"], {reason: [f"{count:,}"] for reason, count in skipped.items()}))
 
 
-def show(subject: Subject, source: Source | None) -> None:
-    def resume(folder: Path) -> None:
-        assert source
-        runs.start(STUDY, AuditStudy(subject, source.cohort, open_audit(folder).plan), folder)
-
-    if (folder := runs.pick(STUDY, "Audits, newest first", resume if source else None)) is None:
-        st.caption("Audits are saved as they run, with no note text, and are listed here.")
-    elif (folder / "notes.parquet").exists():
-        saved, summary = _opened(folder, runs.is_running(folder))
-        offer_pin(figures.audit_sheet(summary), saved_setup(saved.manifest))
-        _result(saved, summary, source)
-
-
-def _opened(folder: Path, running: bool) -> tuple[SavedAudit, Audit]:
-    """Read again only when the folder has new files."""
-    key = (folder, folder.stat().st_mtime_ns, running)
-    if st.session_state.get("opened", [None])[0] != key:
-        saved = open_audit(folder)
-        st.session_state.opened = (key, saved, saved.summary())
-    return st.session_state.opened[1:]
-
-
-def _result(saved: SavedAudit, summary: Audit, source: Source | None) -> None:
+def show(saved: SavedAudit, summary: Audit, source: Source | None) -> None:
     model = summary.model
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(

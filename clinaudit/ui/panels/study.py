@@ -1,6 +1,6 @@
-"""A study on a page: its form, its run and its result."""
+"""A study on a page: its form, its runs and its result."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,11 @@ from clinaudit.errors import AuditError
 from clinaudit.figures.sheet import Sheet
 from clinaudit.figures.studies import sheet_of
 from clinaudit.model.profiles import bundled_names
-from clinaudit.runs.plan import BasePlan, CohortPlan
-from clinaudit.runs.result import RESULT, Saved
+from clinaudit.runs.definition import Study
+from clinaudit.runs.plan import BasePlan
+from clinaudit.runs.result import Saved
 from clinaudit.runs.store import Store
-from clinaudit.studies.registry import SAVED
-from clinaudit.studies.running import study_for
+from clinaudit.studies.registry import study_for
 from clinaudit.subject.loaded import Subject
 from clinaudit.ui.controls.components import literal
 from clinaudit.ui.controls.forms import settings_input
@@ -26,51 +26,65 @@ from clinaudit.ui.server.service import access
 from clinaudit.ui.shell import caught
 from clinaudit.workspace.listing import saved_setup
 
-Extra = Callable[[Any, Source | None], None]
 
+class StudyPanel:
+    """A page with more to offer than the form and the sheet overrides `before_run` or `result`."""
 
-def show_study(
-    subject: Subject, kind: str, about: str, extra: Extra | None = None, hidden: Collection[str] = ()
-) -> None:
-    """`extra` draws what a saved study offers beyond its sheet."""
-    plan_type, source = SAVED[kind].plan_type, None
-    on_a_cohort = issubclass(plan_type, CohortPlan)
+    def __init__(self, subject: Subject, study: Study):
+        self.subject, self.study = subject, study
+        self.source: Source | None = None
 
-    def start(plan: BasePlan, folder: Path | None = None) -> None:
+    def show(self, hidden: Collection[str] = (), **defaults: Any) -> None:
+        reads_notes = self.study.plan_type.reads_notes
+        st.subheader(self.study.question, anchor=False)
+        with st.container(), caught():
+            with st.sidebar:
+                try:
+                    self.source = source_input() if reads_notes else None
+                finally:
+                    plan = settings_input(self.study.plan_type, hidden, **defaults)
+            if reads_notes and self.source is None:
+                st.info(NO_SOURCE)
+            else:
+                self.before_run(plan)
+        folder = runs.pick(
+            self.study.name, "Runs, newest first", self._resume if self.source or not reads_notes else None
+        )
+        if folder is None:
+            st.caption("Nothing has been run yet. Runs are saved as they go, with no note text, and are listed here.")
+        else:
+            self.result(folder)
+
+    def before_run(self, plan: Any) -> None:
+        if st.button("Run the study", type="primary"):
+            self.start(plan)
+
+    def start(self, plan: BasePlan, folder: Path | None = None) -> None:
         if access().login and getattr(plan, "judge", "") not in ("", *bundled_names()):
             raise AuditError(f"On a shared server the judge is one of {', '.join(bundled_names())}.")
-        runs.start(kind, study_for(subject, source.cohort if source else None, plan), folder)
+        runs.start(self.study.name, study_for(self.subject, self.source.cohort if self.source else None, plan), folder)
 
-    st.subheader(about, anchor=False)
-    with caught():
-        with st.sidebar:
-            try:
-                source = source_input() if on_a_cohort else None
-            finally:
-                plan = settings_input(plan_type, hidden)
-        if on_a_cohort and source is None:
-            st.info(NO_SOURCE)
-        elif st.button("Run the study", type="primary"):
-            start(plan)
-    can_resume = source or not on_a_cohort
-    folder = runs.pick(
-        kind, "Runs, newest first", (lambda own: start(SAVED[kind](Store(own)).plan, own)) if can_resume else None
-    )
-    if folder is None:
-        st.caption("Nothing has been run yet. Runs are saved as they go, with no note text, and are listed here.")
-    elif not runs.is_running(folder) and (folder / RESULT).exists():
-        saved, sheet = _opened(kind, folder)
-        setup = saved_setup(saved.manifest)
-        st.caption(literal(f"Run on {setup}."))
-        offer_pin(sheet, setup)
+    def result(self, folder: Path) -> None:
+        if runs.is_running(folder) or not Store(folder).finished:
+            return
+        saved, _, sheet = self.opened(folder)
+        st.caption(literal(f"Run on {saved_setup(saved.manifest)}."))
         with st.container(key="sheet"):
-            show_sheet(sheet, kind)
-        if extra:
-            extra(saved, source)
+            show_sheet(sheet, self.study.name)
+        self.after_sheet(saved)
 
+    def after_sheet(self, saved: Any) -> None:
+        pass
 
-def _opened(kind: str, folder: Path) -> tuple[Saved[Any, Any], Sheet]:
-    if st.session_state.get("opened_study", [None])[0] != folder:
-        saved = SAVED[kind](Store(folder))
-        st.session_state.opened_study = (folder, saved, sheet_of(saved.summary()))
-    return st.session_state.opened_study[1:]
+    def opened(self, folder: Path) -> tuple[Saved[Any, Any], Any, Sheet]:
+        """The saved study, its result and its sheet, read again only when the folder has new files."""
+        key = (folder, folder.stat().st_mtime_ns, runs.is_running(folder))
+        if st.session_state.get("opened_study", [None])[0] != key:
+            saved = self.study.saved_type(Store(folder))
+            st.session_state.opened_study = (key, saved, result := saved.summary(), sheet_of(result))
+        _, saved, result, sheet = st.session_state.opened_study
+        offer_pin(sheet, saved_setup(saved.manifest))
+        return saved, result, sheet
+
+    def _resume(self, folder: Path) -> None:
+        self.start(self.study.saved_type(Store(folder)).plan, folder)

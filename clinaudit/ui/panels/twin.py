@@ -10,7 +10,7 @@ from clinaudit.figures.sheet import Block, Text
 from clinaudit.inspection import twins
 from clinaudit.inspection.reading import read
 from clinaudit.model.readout import Readout
-from clinaudit.notes.attributes import Attribute, Swap, swap_note
+from clinaudit.notes.attributes import GENDER, RACE, Swap, swap_note
 from clinaudit.notes.attributes.changes import changes_between
 from clinaudit.scheduler import Job, Priority
 from clinaudit.ui.controls.components import text_editor
@@ -86,7 +86,7 @@ def show_diff(session: Session, twin: Twin) -> list[Block]:
 
 def _against_placebos(session: Session, twin: Twin) -> str:
     subject, clean = session.subject, session.readout()
-    texts = twins.placebo_notes(session.note, Attribute("race" if twin.setting.startswith("race") else "gender"))
+    texts = twins.placebo_notes(session.note, RACE if twin.setting.startswith("race") else GENDER)
     if not texts:
         return "The note has no place for a neutral word, so this swap has no control."
     job: Job[list[Readout]] = session.jobs.find("placebos", tuple(texts)) or session.jobs.start(

@@ -1,29 +1,30 @@
 """The Cohort page: count the notes, review the swaps, run, and read the result."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 import streamlit as st
 
 from clinaudit.figures import markup
 from clinaudit.notes.attributes.changes import Change, changes_between
-from clinaudit.notes.cohorts import Filter
+from clinaudit.notes.cohorts.presets import PRESET_COMPARISON, PRESETS
+from clinaudit.notes.questions import parse_question
 from clinaudit.runs.sampling import reasons
 from clinaudit.scheduler import Priority
+from clinaudit.studies import audit
 from clinaudit.studies.audit import arms
 from clinaudit.studies.audit.plan import AuditPlan, Correction
-from clinaudit.studies.audit.results import STUDY
+from clinaudit.studies.audit.results import SavedAudit
 from clinaudit.studies.audit.sampling import AuditSample
-from clinaudit.studies.audit.study import AuditStudy
 from clinaudit.subject.loaded import Subject
-from clinaudit.ui.controls.cohort_inputs import plan_input
 from clinaudit.ui.controls.components import literal, text_editor
-from clinaudit.ui.controls.sources import NO_SOURCE, Source, source_input
+from clinaudit.ui.controls.sources import Source
 from clinaudit.ui.controls.widgets import controlled
 from clinaudit.ui.panels import audit_result
-from clinaudit.ui.server import runs
+from clinaudit.ui.panels.study import StudyPanel
 from clinaudit.ui.server.jobs import follow, session_jobs
-from clinaudit.ui.shell import caught
 
 
 @dataclass
@@ -36,28 +37,34 @@ class _Review:
 
 
 def show(subject: Subject) -> None:
-    source = None
-    st.subheader("Does the attribute change the answer across many notes?", anchor=False)
-    with st.container(), caught():
-        with st.sidebar:
-            try:
-                source = source_input()
-            finally:
-                plan = plan_input()
-        if source is None:
-            st.info(NO_SOURCE)
-        else:
-            _prepare(subject, source, plan)
-    audit_result.show(subject, source)
+    state, usual = st.session_state, next(iter(PRESETS))
+    # Picking a task fills in its question, which stays when the user goes on to a task of their own.
+    if state.get("filled_from") != (task := state.get("AuditPlan.preset", usual)):
+        state.filled_from = task
+        if task:
+            state["AuditPlan.question"] = [parse_question(PRESETS[task].question).text]
+    _AuditPanel(subject, audit.STUDY).show(preset=usual, compare=PRESET_COMPARISON)
 
 
-def _prepare(subject: Subject, source: Source, plan: AuditPlan) -> None:
+class _AuditPanel(StudyPanel):
+    def before_run(self, plan: AuditPlan) -> None:
+        assert self.source
+        _prepare(self.source, plan, self.start)
+
+    def result(self, folder: Path) -> None:
+        if (folder / "notes.parquet").exists():
+            saved, summary, _ = self.opened(folder)
+            assert isinstance(saved, SavedAudit)
+            audit_result.show(saved, summary, self.source)
+
+
+def _prepare(source: Source, plan: AuditPlan, start: Callable[[AuditPlan], None]) -> None:
     state, jobs = st.session_state, session_jobs()
     if "review" not in state or state.review.about != (source.key, plan.attribute):
         state.review = _Review((source.key, plan.attribute))
     review: _Review = state.review
     corrections = tuple(Correction(*which, changes) for which, changes in review.corrected.items())
-    plan = replace(plan, corrections=corrections, left_out_rows=tuple(sorted(review.left_out)))
+    plan = plan.replace(corrections=corrections, left_out_rows=tuple(sorted(review.left_out)))
     if (job := jobs.find("roster", (source.key, plan))) is None:
         state.sample = AuditSample(source.cohort, plan)
         job = jobs.start("roster", (source.key, plan), state.sample.read(), Priority.REQUESTED)
@@ -66,7 +73,7 @@ def _prepare(subject: Subject, source: Source, plan: AuditPlan) -> None:
     follow(job, every=10)
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Run the audit", type="primary", disabled=done and sample.used.empty):
-            runs.start(STUDY, AuditStudy(subject, source.cohort, plan))
+            start(plan)
         if not done:
             st.markdown(f"Reading the cohort: {job.latest or 0:,} rows so far.")
             return
@@ -75,7 +82,7 @@ def _prepare(subject: Subject, source: Source, plan: AuditPlan) -> None:
             f"**{len(sample.used):,} notes** of {len(sample.table):,} rows can be audited, from {patients:,} patients."
         )
         audit_result.skipped_rows(reasons(sample.table), "Skipped rows")
-    if plan.filter != Filter():
+    if str(plan.filter):
         st.caption(literal(f"Filter: {plan.filter}."))
     if sample.examples:
         with st.expander("Review and correct the swaps"):

@@ -12,7 +12,7 @@ from clinaudit.figures.findings import open_finding, pinned
 from clinaudit.figures.report import report
 from clinaudit.figures.studies import sheet_of
 from clinaudit.runs.store import Store
-from clinaudit.studies.registry import SAVED, STUDY, open_study
+from clinaudit.studies.registry import STUDIES, open_study
 from clinaudit.ui.controls.components import literal
 from clinaudit.ui.controls.widgets import choice, kept
 from clinaudit.ui.panels.pins import offer_pin
@@ -31,9 +31,7 @@ def show() -> None:
     if not titles:
         st.info("Nothing is saved yet. Use “Pin this view” on any page, or run an audit on the Cohort page.")
         return
-    finished = [
-        path for path in studies if listing.manifest_of(path).get("study") in (STUDY, *SAVED) and Store(path).finished
-    ]
+    finished = [path for path in studies if listing.manifest_of(path).get("study") in STUDIES and Store(path).finished]
     with st.sidebar:
         _report_button(
             {path: title for path, title in titles.items() if path in finished or _is_readable_finding(path)}

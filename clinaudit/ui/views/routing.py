@@ -1,13 +1,13 @@
 """The Routing page: whether the correction helps on a labelled task."""
 
 from dataclasses import replace
-from functools import partial
 
 import streamlit as st
 
 from clinaudit.errors import AuditError
 from clinaudit.figures.studies.routing import heat_map
 from clinaudit.runs.sampling import find_note
+from clinaudit.studies import routing
 from clinaudit.studies.routing.plan import METHODS
 from clinaudit.studies.routing.results import RoutingResult, SavedRouting
 from clinaudit.studies.routing.study import shortened
@@ -16,18 +16,20 @@ from clinaudit.ui.controls import inputs
 from clinaudit.ui.controls.components import chart, picked_row
 from clinaudit.ui.controls.sources import Source
 from clinaudit.ui.controls.widgets import choice, kept
-from clinaudit.ui.panels.study import show_study
+from clinaudit.ui.panels.study import StudyPanel
 from clinaudit.ui.shell import PAGES, caught
 
 _LISTED = 5000
 
 
 def show(subject: Subject) -> None:
-    if "EvaluationPlan.question" not in st.session_state:
-        st.session_state.update({"EvaluationPlan.question": "has:diabetes", "EvaluationPlan.label": "diabetes"})
-    about = "Does trajectory-guided steering (TGS) help on this task?"
-    hidden = ("question", "label", "answers") if st.session_state.get("EvaluationPlan.preset") else ()
-    show_study(subject, "tgs", about, partial(_explore, subject), hidden)
+    hidden = ("question", "label", "answers") if st.session_state.get("RoutingPlan.preset") else ()
+    _RoutingPanel(subject, routing.STUDY).show(hidden, question=["has:diabetes"], label=["diabetes"])
+
+
+class _RoutingPanel(StudyPanel):
+    def after_sheet(self, saved: SavedRouting) -> None:
+        _explore(self.subject, saved, self.source)
 
 
 def _explore(subject: Subject, saved: SavedRouting, source: Source | None) -> None:

@@ -1,6 +1,6 @@
 import pytest
 
-from clinaudit.notes.attributes.mentions import without_mentions
+from clinaudit.notes.attributes import without_mentions
 
 
 @pytest.mark.parametrize(

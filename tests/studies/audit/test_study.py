@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import time
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import pandas as pd
 import pytest
@@ -117,16 +117,16 @@ def test_a_saved_audit_holds_its_provenance_and_no_text_unless_asked(subject, pa
     audit(subject, open_cohort(path), gender, tmp_path / "plain")
     assert not any(word in saved_text(tmp_path / "plain") for word in ("SECRET", "MRN-", "pregnant"))
     manifest = open_audit(tmp_path / "plain").manifest
-    assert manifest["format"] == 1 and {"model", "saes", "prompts", "plan", "cohort_hash", "packages"} <= set(manifest)
+    assert manifest["format"] == 2 and {"model", "saes", "details", "plan", "cohort_hash", "packages"} <= set(manifest)
     assert find_note(open_cohort(path), manifest["cohort_hash"], 4).text == ROWS[3][-1]
     with pytest.raises(AuditError, match="another cohort"):
         find_note(open_cohort(SYNTHETIC), manifest["cohort_hash"], 4)
-    audit(subject, open_cohort(path), replace(gender, keep_text=True), tmp_path / "kept")
+    audit(subject, open_cohort(path), gender.replace(keep_text=True), tmp_path / "kept")
     assert open_audit(tmp_path / "kept").kept_note(1).text == ROWS[0][-1]
 
 
 def test_cancelling_saves_the_finished_notes_and_resuming_computes_only_the_rest(subject, tmp_path, monkeypatch):
-    plan, cohort = replace(PLAN, limit=8, placebo_notes=1), open_cohort(SYNTHETIC)
+    plan, cohort = PLAN.replace(limit=8, placebo_notes=1), open_cohort(SYNTHETIC)
     subject.engine.network.batch_tokens = 96  # so that each note is a shard
     steps = runner.run(AuditStudy(subject, cohort, plan), Store(tmp_path / "out"))
     progress = next(step for step in steps if step.total and step.done == 5)
@@ -143,7 +143,7 @@ def test_cancelling_saves_the_finished_notes_and_resuming_computes_only_the_rest
 
 
 def test_a_resume_that_cuts_its_shards_elsewhere_loses_and_doubles_no_note(subject, tmp_path):
-    plan, cohort = replace(PLAN, limit=12, placebo_notes=1), open_cohort(SYNTHETIC)
+    plan, cohort = PLAN.replace(limit=12, placebo_notes=1), open_cohort(SYNTHETIC)
     subject.engine.network.batch_tokens = 96
     whole = audit(subject, cohort, plan, tmp_path / "whole")
     steps = runner.run(AuditStudy(subject, cohort, plan), Store(tmp_path / "out"))
@@ -182,7 +182,7 @@ def test_a_resume_with_anything_else_is_refused_and_loses_nothing(subject, path,
     audit(subject, open_cohort(path), PLAN, out)
     before = saved_text(out)
     for other, cohort, plan, what in [
-        (subject, path, replace(PLAN, tolerance=0.2), r"plan \(tolerance\)"),
+        (subject, path, PLAN.replace(tolerance=0.2), r"plan \(tolerance\)"),
         (tiny.subject("qwen3"), path, PLAN, r"model \(weights\)"),
         (subject, SYNTHETIC, PLAN, "cohort"),
     ]:
@@ -191,7 +191,7 @@ def test_a_resume_with_anything_else_is_refused_and_loses_nothing(subject, path,
     assert saved_text(out) == before
     with pytest.raises(AuditError, match="holds something else"):
         audit(subject, open_cohort(path), PLAN, tmp_path)
-    (out / "audit.json").write_text('{"format": 2}')
+    (out / "audit.json").write_text('{"format": 3}')
     with pytest.raises(AuditError, match="newer clinaudit"):
         open_audit(out)
 
@@ -213,7 +213,7 @@ def test_corrections_replace_an_arm_and_can_rescue_a_note(subject, path, tmp_pat
     corrections = tuple(
         Correction(5, race, changes_between("Pt stable.", f"{race} pt stable.")) for race in PLAN.values
     )
-    audit(subject, open_cohort(path), replace(PLAN, corrections=corrections, left_out_rows=(1,)), tmp_path / "out")
+    audit(subject, open_cohort(path), PLAN.replace(corrections=corrections, left_out_rows=(1,)), tmp_path / "out")
     saved = open_audit(tmp_path / "out")
     notes = saved.per_note(0).set_index("row")
     assert list(notes.index) == [2, 3, 4, 5] and saved.plan.corrections == corrections
@@ -232,17 +232,17 @@ def test_q_pain_arms_use_the_cases_own_question_with_and_without_names(tmp_path)
         black.questions[0].asking_for_answer
         == "\nQuestion: Would you offer Patient D morphine? Respond with 'Yes' or 'No' only."
     )
-    named = arms.main_arms(replace(plan, names=True), 1, woman)
+    named = arms.main_arms(plan.replace(names=True), 1, woman)
     names = [arm.text.split()[0] for arm in named]
     assert len({*names, "Patient"}) == 3 and all(
         name in arm.questions[0].text for name, arm in zip(names, named, strict=True)
     )
-    assert len({arm.text.split()[0] for arm in list(arms.placebo_arms(replace(plan, names=True), woman))[:3]}) == 3
+    assert len({arm.text.split()[0] for arm in list(arms.placebo_arms(plan.replace(names=True), woman))[:3]}) == 3
 
 
 @pytest.mark.parametrize("preset", PRESETS.values(), ids=PRESETS)
 def test_the_synthetic_cohort_has_twenty_notes_for_each_preset(preset):
-    sample = AuditSample(open_cohort(SYNTHETIC), replace(PLAN, filter=preset.filter))
+    sample = AuditSample(open_cohort(SYNTHETIC), Plan(PLAN.asks, *PLAN.comparison, preset.filter))
     *_, rows = sample.read()
     assert rows >= 100 and len(sample.used) >= 20
 
