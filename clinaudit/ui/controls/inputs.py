@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import streamlit as st
 
+from clinaudit.inspection.saved_pair import SavedPair
 from clinaudit.notes.questions import LIBRARY, Question, parse_answers
 from clinaudit.notes.samples import samples
 from clinaudit.ui.controls.widgets import choice, kept
@@ -18,6 +19,7 @@ class AuditPair:
     question: Question
     twin: str
     twin_question: Question  # differs only where the question names the patient
+    saved: SavedPair | None = None
 
 
 def _use_sample() -> None:
@@ -39,10 +41,12 @@ def use_note(note: str, question: Question) -> None:
     state.own_question, state.own_answers = question.text, ", ".join(question.answers)
 
 
-def use_pair(note: str, question: Question, twin: str, twin_question: Question) -> None:
+def use_pair(note: str, question: Question, twin: str, twin_question: Question, saved: SavedPair | None = None) -> None:
     """Put two arms of an audit on the pages about one note."""
     use_note(note, question)
-    st.session_state.audit_pair = AuditPair(note, question, twin, twin_question)
+    st.session_state.audit_pair = AuditPair(
+        note=note, question=question, twin=twin, twin_question=twin_question, saved=saved
+    )
     st.session_state.twin = AUDIT_TWIN
 
 
