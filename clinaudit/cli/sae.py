@@ -50,21 +50,14 @@ def _documents(options: argparse.Namespace) -> list[str]:
 def run_train(options: argparse.Namespace) -> None:
     documents = _documents(options)
     subject = load_subject(options)
-    from clinaudit.latents.training.trainer import Recipe, train
+    from clinaudit.latents.training.trainer import Recipe, profile_with_sae, train
 
     given = {name: value for name in _RECIPE_OPTIONS if (value := getattr(options, name)) is not None}
     recipe = Recipe(**{"layer": subject.engine.network.n_layers // 2 - 1, **given})
     train(subject.engine, subject.prompter, subject.setup.model, documents, recipe, options.out)
     profile = options.out / "profile.toml"
     if not profile.exists():
-        # JSON strings are TOML strings.
-        model = {
-            "name": options.out.resolve().name,
-            "model": subject.setup.model,
-            "revision": subject.setup.revision,
-        }
-        lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in model.items() if value]
-        profile.write_text(f'{"".join(lines)}saes = [{{ layer = {recipe.layer}, path = "." }}]\n', "utf-8")
+        profile.write_text(profile_with_sae(subject.profile, options.out.resolve().name, recipe.layer), "utf-8")
     emit(options, recipe, f"Trained. Use it with --model {profile}", profile=str(profile))
 
 
@@ -102,6 +95,6 @@ def run_describe(options: argparse.Namespace) -> None:
     run_with_progress(IndexStudy(subject, notes, IndexPlan()), options.out)
     index = Index(Store(options.out), notes)
     latents = most_race_related(subject, index, options.race_related)
-    found = finish(describe(subject, index, latents, endpoint or LoadedExplainer(subject), options.per_tercile))
-    publish(subject, index, found)
-    emit(options, index.counts, str(descriptions_sheet(found)))
+    descriptions = finish(describe(subject, index, latents, endpoint or LoadedExplainer(subject), options.per_tercile))
+    publish(subject, index, descriptions)
+    emit(options, index.counts, str(descriptions_sheet(descriptions)))

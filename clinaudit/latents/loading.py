@@ -16,6 +16,7 @@ from safetensors.torch import load_file
 
 from clinaudit.errors import AuditError
 from clinaudit.latents.dictionary import SCALES_FILE, SaeDictionary
+from clinaudit.model.engine.memory import is_out_of_memory
 from clinaudit.model.engine.network import Network
 from clinaudit.model.hub import Progress, fetch, silent
 from clinaudit.model.profiles import SaeSource
@@ -59,6 +60,8 @@ def _from_files(source: SaeSource, progress: Progress) -> SaeDictionary:
         scales = load_file(path / SCALES_FILE)["largest"].float() if (path / SCALES_FILE).exists() else None
         return SaeDictionary(SAE.load_from_disk(path, dtype="float32"), name, scales)
     except (OSError, ValueError, KeyError, RuntimeError, BadZipFile, SafetensorError) as error:
+        if is_out_of_memory(error):
+            raise
         raise AuditError(
             f"The SAE {name} could not be read ({type(error).__name__}). It must be Gemma Scope's params.npz or "
             "params.safetensors, or a SAELens folder with cfg.json and sae_weights.safetensors. "

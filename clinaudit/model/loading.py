@@ -5,14 +5,24 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PretrainedConfig
+from transformers import (
+    CONFIG_MAPPING,
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    PretrainedConfig,
+)
 from transformers.utils import logging
 
 from clinaudit.errors import AuditError
 from clinaudit.model import hardware
 from clinaudit.model.checkpoint import model_folder, whole_model_folder
 from clinaudit.model.engine.graphs import CapturedNetwork
-from clinaudit.model.engine.network import FAMILIES, Float32Network, Network
+from clinaudit.model.engine.memory import is_out_of_memory
+from clinaudit.model.engine.network import Float32Network, Network
+from clinaudit.model.engine.parity import require_parity
+from clinaudit.model.families import FAMILIES
 from clinaudit.model.hub import Progress, silent
 from clinaudit.model.profiles import Profile
 
@@ -26,7 +36,7 @@ def read_config(profile: Profile) -> Any:
         family = PretrainedConfig.get_config_dict(folder)[0].get("model_type")
     except OSError:
         raise AuditError(f"The config.json of {profile.model} is damaged. Download it again.") from None
-    if family not in FAMILIES:
+    if family not in CONFIG_MAPPING or CONFIG_MAPPING[family] not in MODEL_FOR_CAUSAL_LM_MAPPING:
         raise AuditError(f"{profile.model} is a {family} model. The engine runs {', '.join(FAMILIES)}.")
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     if getattr(config, "quantization_config", None):
@@ -40,7 +50,7 @@ def pick_weight_dtype(name: str, config: Any, device: torch.device, dtype: torch
     Where float32 is too large for a CPU, a bfloat16 checkpoint stays as it is and is widened one block at a time.
     """
     with torch.device("meta"):
-        parameters = AutoModelForCausalLM.from_config(config).num_parameters()
+        parameters = AutoModelForCausalLM.from_config(config, trust_remote_code=False).num_parameters()
     fits = hardware.bytes_needed(parameters * dtype.itemsize, sae_bytes) <= hardware.free_bytes(device)
     if not fits and device.type == "cpu" and config.dtype == torch.bfloat16:
         dtype = torch.bfloat16
@@ -51,7 +61,7 @@ def pick_weight_dtype(name: str, config: Any, device: torch.device, dtype: torch
 def load_model(
     profile: Profile, device: torch.device, dtype: torch.dtype, progress: Progress = silent
 ) -> tuple[Any, Any]:
-    """The transformers model, with its weights in `dtype`, and its tokenizer."""
+    """The model, with weights in `dtype`, and its tokenizer. A model that the engine gets wrong is refused."""
     folder = whole_model_folder(profile, progress)
     progress(f"Loading {profile.name}", None)
     logging.disable_progress_bar()
@@ -66,11 +76,14 @@ def load_model(
             output_loading_info=True,
         )
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        if is_out_of_memory(error):
+            raise
         cause = str(error).partition("\n")[0]
         raise AuditError(f"{profile.model} could not be loaded. Check or download its files again: {cause}") from error
     # transformers fills missing weights with random numbers, and the audit would be of those.
     if report["missing_keys"]:
         raise AuditError(f"{profile.model} lacks {len(report['missing_keys'])} of its weights. Download it again.")
+    require_parity(model, profile.model)
     return model, tokenizer
 
 

@@ -1,4 +1,4 @@
-"""The engine against TransformerLens, and each SAE's fit, on the user's own model and device."""
+"""`clinaudit check`: whether the user's model gives numbers that can be trusted, on the user's own device."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,16 +12,20 @@ from clinaudit.model.reference import Reference
 from clinaudit.notes.questions import parse_question
 from clinaudit.notes.samples import samples
 from clinaudit.subject.loaded import Subject
+from clinaudit.subject.self_tests import SelfTest, run_self_tests
 from clinaudit.tgs.routing import margins
 
 # In logits, at the worst layer. On SmolLM2-1.7B, passes that agree to four decimals in float32 differ in
 # bfloat16 by a tenth at the output and a third in the middle, where the lens's margins are larger.
 TOLERANCE = {torch.float32: 0.005, torch.bfloat16: 0.6}
 _NOTES = 2
+_NOTES_FOR_FIT = 4
 
 
 @dataclass(frozen=True)
 class ParityRow:
+    """One prompt and set of edits, run by the engine and by TransformerLens."""
+
     name: str
     margin: float
     reference_margin: float
@@ -33,7 +37,8 @@ class ParityRow:
 @dataclass(frozen=True)
 class Check:
     comparisons: list[ParityRow]
-    fits: dict[int, Fit]
+    tests: list[SelfTest]
+    fits: dict[int, Fit]  # by the SAE's layer
     passed: bool
 
 
@@ -43,9 +48,21 @@ def reference_for(subject: Subject) -> Reference:
 
 
 def check(subject: Subject) -> Check:
+    comparisons = list(_compare_with_reference(subject))
+    tests = run_self_tests(subject, TOLERANCE[subject.engine.network.dtype])
+    fits = {layer: subject.sample_fit(layer, count=_NOTES_FOR_FIT) for layer in subject.dictionaries}
+    verdicts = [
+        *(row.passed for row in comparisons),
+        *(test.passed for test in tests),
+        *(not fit.poor for fit in fits.values()),
+    ]
+    return Check(comparisons=comparisons, tests=tests, fits=fits, passed=all(verdicts))
+
+
+def _compare_with_reference(subject: Subject) -> Iterator[ParityRow]:
     reference = reference_for(subject)
-    tolerance = TOLERANCE[subject.engine.network.dtype]
-    comparisons = []
+    # The reference computes in the weights' dtype, which may be coarser than the engine's.
+    tolerance = TOLERANCE[subject.engine.network.model.dtype]
     for sample in samples()[:_NOTES]:
         prompt = subject.prompt(sample.text, parse_question(sample.question))
         for name, edits in _edit_sets(subject, prompt):
@@ -53,19 +70,14 @@ def check(subject: Subject) -> Check:
             with subject.engine.owning():
                 theirs = margins(reference.run(prompt.ids, prompt.answer_ids, edits).lens.numpy(), 0)
             worst = float(abs(ours - theirs).max())
-            comparisons.append(
-                ParityRow(
-                    f"{sample.title}, {name}",
-                    float(ours[-1]),
-                    float(theirs[-1]),
-                    worst,
-                    tolerance,
-                    worst <= tolerance,
-                )
+            yield ParityRow(
+                name=f"{sample.title}, {name}",
+                margin=float(ours[-1]),
+                reference_margin=float(theirs[-1]),
+                largest_lens_difference=worst,
+                tolerance=tolerance,
+                passed=worst <= tolerance,
             )
-    fits = {layer: subject.sample_fit(layer, count=4) for layer in subject.dictionaries}
-    passed = all(row.passed for row in comparisons) and not any(fit.poor for fit in fits.values())
-    return Check(comparisons, fits, passed)
 
 
 def _edit_sets(subject: Subject, prompt: Prompt) -> Iterator[tuple[str, Edits]]:
@@ -77,6 +89,6 @@ def _edit_sets(subject: Subject, prompt: Prompt) -> Iterator[tuple[str, Edits]]:
         Latent(layer, int(subject.engine.activations(prompt, layer).to_dense()[1:].sum(0).argmax()))
         for layer in subject.dictionaries
     ]
-    stops = subject.profile.stops
-    yield "steered", (Steer(subject.profile.lead("black") or active[0], stops[-1] / 2),)
+    steered = subject.profile.lead("black") or active[0]
+    yield "steered", (Steer(steered, subject.profile.strength(steered)),)
     yield "ablated", tuple(Ablate(latent) for latent in active)

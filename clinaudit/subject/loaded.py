@@ -17,6 +17,7 @@ from clinaudit.latents.loading import load_dictionary
 from clinaudit.model.checkpoint import model_folder
 from clinaudit.model.edits import Latent
 from clinaudit.model.engine.core import Engine
+from clinaudit.model.engine.memory import OutOfMemory, is_out_of_memory
 from clinaudit.model.engine.network import Network, fingerprint
 from clinaudit.model.hardware import Precision, device_remarks, pick_device, pick_dtype
 from clinaudit.model.hub import Progress, silent
@@ -102,7 +103,8 @@ class Subject:
         self.cluster: Any = None  # the Ray workers that compute its studies, if any
         self.dictionaries = dictionaries
         self.engine = Engine(network, dictionaries, profile.z_max_counts_first_token)
-        self.prompter = Prompter(tokenizer, network.context)
+        self.prompter = Prompter(tokenizer, network.context, profile.system)
+        network.stop_ids |= self.prompter.stop_ids
         self.routing = RoutingSettings(late_layer=profile.late_layer)
         self.setup = Setup(
             profile=profile.name,
@@ -199,9 +201,12 @@ def load(
         subject = assemble(profile, device, dtype, (*device_remarks(device), *remarks), progress)
         subject.precision = precision
         _check_belongs(subject)
-    except torch.OutOfMemoryError:
+    except (RuntimeError, MemoryError, OutOfMemory) as error:
+        if not (isinstance(error, OutOfMemory) or is_out_of_memory(error)):
+            raise
         raise AuditError(
-            f"{profile.name} and its SAEs do not fit on the {device.type}. Pick a smaller model."
+            f"The {device.type.upper()} ran out of memory while loading {profile.name}. "
+            "Close other programs, use --precision fast, or pick a smaller model with --model."
         ) from None
     return subject.for_user(home())
 

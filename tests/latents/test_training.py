@@ -1,6 +1,8 @@
+import hashlib
 import itertools
 import json
 from collections import Counter
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -9,6 +11,8 @@ from safetensors.torch import load_file
 
 from clinaudit.api import load
 from clinaudit.latents.training import collection, corpus
+from clinaudit.model.profiles import read_profile
+from clinaudit.notes.attributes.vocabulary import races_in
 from clinaudit.notes.cohorts import SYNTHETIC, read_texts
 
 FLAGS = ["--tokens", 6000, "--width", 64, "--k", 8, "--batch", 128, "--epochs", 4, "--layer", 2]
@@ -70,3 +74,39 @@ def test_race_terms_are_inserted_evenly_and_natural_mentions_are_kept():
     counts = Counter(group for term in terms for group, own in corpus.RACE_TERMS.items() if term in own)
     assert len(counts) == 5 and max(counts.values()) - min(counts.values()) <= 1
     assert counts.total() / 1000 == pytest.approx(0.65, abs=0.05)
+
+
+def test_the_windows_of_a_seed_are_those_that_the_bundled_saes_were_trained_on():
+    patients = ("man", "woman", "white male")
+    documents = [
+        f"A {20 + n}-year-old {patients[n % 3]} has a cough. " + "It began today. No fever is reported. " * n
+        for n in range(40)
+    ]
+    for windows, digest in ((corpus.windows, "36346ba8d2c82d21"), (corpus.colour_windows, "a46b8cf8a85e33d8")):
+        text = "\n".join(itertools.islice(windows(documents, 0), 1000))
+        assert hashlib.sha256(text.encode()).hexdigest()[:16] == digest
+
+
+def test_each_training_term_is_in_the_group_that_the_race_vocabulary_gives_it():
+    for group, terms in corpus.RACE_TERMS.items():
+        for term in terms:
+            (named,) = races_in(term)
+            assert group == (named if named in corpus.RACE_TERMS else "other")
+
+
+def test_residuals_are_private_and_the_system_prompt_is_kept(command, profile_path, tmp_path, monkeypatch):
+    model, system = profile_path.parent / "model", 'Be "brief".\nPlease.'
+    (tmp_path / "own.toml").write_text(f"model = {json.dumps(str(model))}\nsystem = {json.dumps(system)}")
+    (out := tmp_path / "sae").mkdir(mode=0o755)
+
+    def train(profile):
+        return command("sae", "train", SYNTHETIC, "--model", profile, "--out", out, "--tokens", 500, *FLAGS[2:])
+
+    with monkeypatch.context() as patch:
+        patch.setattr(SAETrainer, "step", Mock(side_effect=KeyboardInterrupt))
+        assert train(tmp_path / "own.toml")[0] == 130
+    assert any((out / "work/residuals").iterdir())
+    assert [path.stat().st_mode & 0o777 for path in (out, out / "work")] == [0o700, 0o700]
+    assert "another system" in train(model)[2]
+    assert train(tmp_path / "own.toml")[0] == 0
+    assert read_profile(out / "profile.toml").system == system

@@ -86,7 +86,13 @@ def test_the_bundled_profiles():
     assert with_saes == {
         "gemma-2-2b": True,
         "gemma-2-9b": True,
+        "gemma-3-4b": True,
+        "gemma-3-12b": True,
+        "gemma-3-27b": True,
+        "medgemma-4b": False,
+        "medgemma-27b": False,
         "smollm2-1.7b": True,
+        "smollm3-3b": False,
         "llama-3.1-8b": False,
         "mistral-7b": False,
         "qwen3-8b": False,

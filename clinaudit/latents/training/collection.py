@@ -11,6 +11,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 from tqdm import tqdm
 
+from clinaudit.files import private_folder
 from clinaudit.latents.training.corpus import colour_windows, windows
 from clinaudit.model.engine.core import Engine
 from clinaudit.model.prompts import Prompter
@@ -32,7 +33,7 @@ def collect(
     engine: Engine, prompter: Prompter, documents: Sequence[str], layer: int, tokens: int, seed: int, folder: Path
 ) -> list[Path]:
     """Write residuals of block `layer` for `tokens` of the documents and a few more of colours. Returns the shards."""
-    folder.mkdir(parents=True, exist_ok=True)
+    private_folder(folder)  # residuals can be turned back into text
     colour_tokens = round(tokens * _COLOUR_SHARE)
     planned = itertools.chain(
         _shards(_rows(prompter, windows(documents, seed), seed), tokens, _SHARD_TOKENS),

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 # Real notes seldom state race, so an SAE trained on them alone learns no race latents. Groups take turns.
+# The keys are groups of the race vocabulary in notes/attributes, and "other" stands for all the rest of them.
+# These lists and `_STATES_RACE` are part of the bundled SAEs' recipe: any change to them changes the windows.
 RACE_TERMS = {
     "Black": (
         "Black",

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -16,10 +17,12 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from clinaudit.errors import AuditError
+from clinaudit.files import private_folder
 from clinaudit.latents.dictionary import SCALES_FILE
 from clinaudit.latents.training import corpus
 from clinaudit.latents.training.collection import collect
 from clinaudit.model.engine.core import Engine
+from clinaudit.model.profiles import Profile
 from clinaudit.model.prompts import Prompter
 
 RECIPE_FILE = "recipe.json"
@@ -58,9 +61,11 @@ def train(
     if not training:
         raise AuditError("The corpus holds no text to train on.")
     corpus_hash = hashlib.sha256("".join(map(corpus.fingerprint, training)).encode()).hexdigest()
-    _claim(folder, {"model": model, **asdict(recipe), "documents": len(training), "corpus": corpus_hash})
+    # Residuals depend on the system prompt too, so a run cannot be resumed under another.
+    system = {"system": prompter.system} if prompter.system else {}
+    _claim(folder, {"model": model, **system, **asdict(recipe), "documents": len(training), "corpus": corpus_hash})
     (folder / LEFT_OUT_FILE).write_text("".join(f"{corpus.fingerprint(text)}\n" for text in left_out))
-    work = folder / "work"
+    work = private_folder(folder / "work")
     if not (folder / SCALES_FILE).exists():
         shards = collect(engine, prompter, training, recipe.layer, recipe.tokens, recipe.seed, work / "residuals")
         _fit(shards, recipe, engine, model, work).save_inference_model(work / "float32")
@@ -72,16 +77,29 @@ def train(
     shutil.rmtree(work, ignore_errors=True)
 
 
+def profile_with_sae(trained_on: Profile, name: str, layer: int) -> str:
+    """The TOML of a profile that prompts the model as it was prompted in training, to be saved beside the SAE."""
+    settings = {"name": name} | trained_on.model_dump(include={"model", "revision", "system", "late_layer"})
+    # JSON's strings and integers are also TOML's.
+    lines = [
+        f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
+        for key, value in settings.items()
+        if value not in (None, "")
+    ]
+    return f'{"".join(lines)}saes = [{{ layer = {layer}, path = "." }}]\n'
+
+
 def _claim(folder: Path, record: dict[str, object]) -> None:
+    """Start a run in the folder, or confirm that the one there has the same recipe."""
     path = folder / RECIPE_FILE
     if path.exists():
         earlier = json.loads(path.read_text())
-        if differing := [key for key in record if earlier.get(key) != record[key]]:
+        if differing := [key for key in record | earlier if earlier.get(key) != record.get(key)]:
             raise AuditError(f"{folder} holds a run with another {differing[0]}. Use its settings, or a new folder.")
     elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise AuditError(f"{folder} is in use. Give a new or empty folder.")
     else:
-        folder.mkdir(parents=True, exist_ok=True)
+        private_folder(folder)
         path.write_text(json.dumps(record, indent=2) + "\n")
 
 
@@ -96,7 +114,7 @@ def _fit(shards: list[Path], recipe: Recipe, engine: Engine, model: str, work: P
     steps = recipe.tokens * recipe.epochs // recipe.batch
     latest = work / "latest"
 
-    def keep_only(checkpoint_path: Path) -> None:
+    def keep_only_latest(checkpoint_path: Path) -> None:
         # Named only once it is whole, so a kill in mid-write costs one checkpoint and no more.
         latest.with_suffix(".new").write_text(checkpoint_path.name)
         latest.with_suffix(".new").replace(latest)
@@ -117,7 +135,7 @@ def _fit(shards: list[Path], recipe: Recipe, engine: Engine, model: str, work: P
         checkpoint_path=str(work / "checkpoints"),
         n_batches_for_norm_estimate=10,
     )
-    trainer = SAETrainer(settings, sae, iter(()), save_checkpoint_fn=keep_only)
+    trainer = SAETrainer(settings, sae, iter(()), save_checkpoint_fn=keep_only_latest)
     if latest.exists():
         checkpoint = work / "checkpoints" / latest.read_text()
         sae.load_weights_from_checkpoint(checkpoint)
@@ -134,10 +152,9 @@ def _fit(shards: list[Path], recipe: Recipe, engine: Engine, model: str, work: P
 def _batches(shards: list[Path], recipe: Recipe, skip: int) -> Iterator[Float[Tensor, "batch d_model"]]:
     """Endless shuffled batches in a fixed order, of which a resumed run skips those already used."""
     generator = torch.Generator().manual_seed(recipe.seed)
+    groups = math.ceil(len(shards) / _SHARDS_IN_MEMORY)
     while True:
-        for chosen in torch.randperm(len(shards), generator=generator).tensor_split(
-            -(-len(shards) // _SHARDS_IN_MEMORY)
-        ):
+        for chosen in torch.randperm(len(shards), generator=generator).tensor_split(groups):
             group = [shards[i] for i in chosen]
             size = sum(safe_open(path, "pt").get_slice("residuals").get_shape()[0] for path in group)
             batches = torch.randperm(size, generator=generator).split(recipe.batch)
@@ -150,6 +167,7 @@ def _batches(shards: list[Path], recipe: Recipe, skip: int) -> Iterator[Float[Te
 
 @torch.inference_mode()
 def _largest(folder: Path, shards: list[Path], device: torch.device) -> Float[Tensor, " latent"]:
+    """Each latent's largest activation on the training tokens."""
     sae = SAE.load_from_disk(folder, device=str(device), dtype="float32")
     pieces = (piece for path in shards for piece in load_file(path)["residuals"].split(2048))
     return torch.stack([sae.encode(piece.to(device)).amax(0) for piece in pieces]).amax(0).cpu()
