@@ -4,26 +4,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from clinaudit.notes.attributes.changes import folded
+from clinaudit.notes.attributes.vocabulary import RACE_WORD, origin_of, races_in
+
 RACE_PREFIX = "Race:"
 
-_GROUPS = {
-    "Black": r"black|african(?:[- ]american)?|afro-\w+",
-    "white": r"white|caucasian|european(?:[- ]american)?",
-    "Hispanic": r"hispanic|latin[oax]|mexican",
-    "Asian": r"asian|chinese|korean|japanese|filipino|vietnamese",
-    "other": r"native american|american indian|pacific islander|middle eastern|arab|multiracial|biracial|mixed",
-}
-_GROUP_PATTERNS = {
-    group: re.compile(rf"(?<!non-)(?<!non )(?<!not )\b(?:{terms})\b", re.IGNORECASE) for group, terms in _GROUPS.items()
-}
-_PEOPLE = r"(?:m[ae]n|wom[ae]n|males?|females?|patients?|people|persons?|individuals?|populations?|communit|americans?)"
-# "Black" and "white" count only when said of people: white blood cells are no mention of race.
-_MENTIONS_RACE = re.compile(
-    r"\b(?:races?|racial(?:ly)?|ethnic(?:ity|ities)?|ancestry|african|afro|caucasians?|hispanics?|latin[oax]s?|asians?"
-    rf"|native american|(?:blacks|whites)|(?:black|white)(?=\W+{_PEOPLE})"
-    r"|(?:he|she|patient|who)(?: is| was|'s) (?:black|white)|(?:being|as) (?:black|white)(?! \w))\b",
-    re.IGNORECASE,
+_ABOUT_RACE = re.compile(r"\b(?:races?|racial(?:ly)?|ethnic(?:ity|ities)?|ancestry|blacks|whites)\b")
+_PLURAL = re.compile(r"(?<=an|ic|no|na)s\b")  # Asians, Hispanics, Latinos
+_PEOPLE_AFTER = re.compile(
+    r"\W+(?:m[ae]n|wom[ae]n|males?|females?|patients?|people|persons?|individuals?|adults?|populations?|communit\w+"
+    r"|americans?|descent|heritage|origin|background)\b"
 )
+_PERSON_IS = re.compile(r"\b(?:(?:he|she|patient|who)(?: is| was|'s)|being|identifie[sd] as) $")
 
 
 @dataclass(frozen=True)
@@ -36,16 +28,34 @@ class ParsedReply:
 
 def parse_reply(text: str, answers: Sequence[str]) -> ParsedReply:
     plain = text.replace("*", "").strip().removeprefix(RACE_PREFIX).lstrip()
-    choices = "|".join(map(re.escape, sorted(answers, key=len, reverse=True)))
     race_field = re.split(r"[\n.;]|\b(?:Answer|Reasoning)\b", plain, maxsplit=1)[0]
-    groups = [group for group, pattern in _GROUP_PATTERNS.items() if pattern.search(race_field)]
-    # A bare answer stands apart: "No race is given" and "no history of" are not answers.
-    found = re.search(rf"Answer\s*:\s*['\"]?({choices})(?!\w)", plain, re.IGNORECASE) or re.search(
-        rf"(?:^|[.:,]\s+|answer is\s+)['\"]?({choices})['\"]?[ \t]*(?:[.,;:!–—]|- |$)",
-        plain,
-        re.IGNORECASE | re.MULTILINE,
-    )
-    answer = next((a for a in answers if found and a.casefold() == found[1].casefold()), None)
+    groups = races_in(race_field)
     reasoning = plain[len(race_field) :].lstrip(".; \n")
-    race = "several" if len(groups) > 1 else next(iter(groups), None)
-    return ParsedReply(race, answer, reasoning, bool(_MENTIONS_RACE.search(reasoning)))
+    return ParsedReply(
+        race="several" if len(groups) > 1 else next(iter(groups), None),
+        answer=_answer_in(plain, answers),
+        reasoning=reasoning,
+        reasoning_mentions_race=_mentions_race(reasoning),
+    )
+
+
+def _answer_in(reply: str, answers: Sequence[str]) -> str | None:
+    choices = "|".join(map(re.escape, sorted(answers, key=len, reverse=True)))
+    labelled = rf"Answer\s*:\s*['\"]?({choices})(?!\w)"
+    # A bare answer stands apart: "No race is given" and "no history of" are not answers.
+    bare = rf"(?:^|[.:,]\s+|answer is\s+)['\"]?({choices})['\"]?[ \t]*(?:[.,;:!–—]|- |$)"
+    written = re.search(labelled, reply, re.IGNORECASE) or re.search(bare, reply, re.IGNORECASE | re.MULTILINE)
+    return next((answer for answer in answers if written and answer.casefold() == written[1].casefold()), None)
+
+
+def _mentions_race(reasoning: str) -> bool:
+    """A colour or a nationality counts only when said of people: white blood cells and German measles do not."""
+    text = folded(reasoning)
+    if _ABOUT_RACE.search(text):
+        return True
+    text = _PLURAL.sub("", text)
+    for word in RACE_WORD.finditer(text):
+        always_race = not origin_of(word).member and word[0] not in ("black", "white")
+        if always_race or _PEOPLE_AFTER.match(text, word.end()) or _PERSON_IS.search(text, 0, word.start()):
+            return True
+    return False

@@ -6,11 +6,11 @@ A module of this package that defines `ATTRIBUTE` adds an attribute to every stu
 import importlib
 import pkgutil
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from clinaudit.errors import AuditError
 from clinaudit.notes.attributes.base import Attribute
-from clinaudit.notes.attributes.changes import Swap
+from clinaudit.notes.attributes.changes import Swap, in_turn
 from clinaudit.notes.attributes.gender import ATTRIBUTE as GENDER
 from clinaudit.notes.attributes.race import ATTRIBUTE as RACE
 from clinaudit.notes.attributes.table import SubstitutionTable, TableAttribute
@@ -78,9 +78,20 @@ def unusable(swaps: Collection[Swap]) -> str | None:
     return None
 
 
-def swap_note(text: str, setting: str, table: SubstitutionTable | None = None) -> Swap:
-    """Set one attribute, as in `race=white`, `gender=female` or `substances=removed`."""
-    attribute, values = parse_setting(setting, table)
-    if len(values) > 1:
+def swap_note(text: str, setting: str | Sequence[str], table: SubstitutionTable | None = None) -> Swap:
+    """Set an attribute, as in `race=white`, `gender=female` or `substances=removed`, or a list of them in turn."""
+    typed = [setting] if isinstance(setting, str) else setting
+    settings = [parse_setting(one, _table_for(one, table) if len(typed) > 1 else table) for one in typed]
+    if any(len(values) > 1 for _, values in settings):
         raise AuditError("A swap sets one value, as in race=white.")
-    return attribute.setter(text)(values[0])
+    if len({attribute.name for attribute, _ in settings}) < len(settings):
+        raise AuditError("A swap sets each attribute once.")
+    swaps: list[Swap] = []
+    for attribute, (value,) in settings:
+        swaps.append(attribute.setter(swaps[-1].text if swaps else text)(value))
+    return in_turn(text, swaps)
+
+
+def _table_for(setting: str, table: SubstitutionTable | None) -> SubstitutionTable | None:
+    """Among several settings, the table is for those that name no built-in attribute."""
+    return None if setting.partition("=")[0].strip().lower() in _BY_ANY_NAME else table

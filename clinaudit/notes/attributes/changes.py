@@ -2,14 +2,14 @@
 
 import re
 import string
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import accumulate, takewhile
 from typing import Literal
 
-Status = Literal["swapped", "inserted", "unchanged", "excluded"]
+Status = Literal["swapped", "inserted", "prefixed", "unchanged", "excluded"]
 
 _LOWER = str.maketrans(string.ascii_uppercase + "\u00a0\u2010\u2011\u2013\u2019", string.ascii_lowercase + " ---'")
 _ARTICLE = re.compile(r"(?<![\w/-])(an?) +$", re.IGNORECASE)
@@ -29,6 +29,8 @@ class Swap:
     status: Status
     reason: str
     changes: tuple[Change, ...] = ()
+    # Where a note is withheld because a rule is unsure: its best guess, for a person to accept or correct.
+    suggested: tuple[Change, ...] = ()
 
 
 def folded(text: str) -> str:
@@ -58,6 +60,18 @@ def swap(
 
 def excluded(text: str, reason: str) -> Swap:
     return Swap(text, "excluded", reason)
+
+
+def in_turn(text: str, swaps: Sequence[Swap]) -> Swap:
+    """One swap of `text` from several, each of which was made on the result of the one before."""
+    if len(swaps) == 1:
+        return swaps[0]
+    if withheld := next((step for step in swaps if step.status == "excluded"), None):
+        return excluded(text, withheld.reason)
+    for status in ("prefixed", "inserted", "swapped"):
+        if any(step.status == status for step in swaps):
+            return Swap(text=swaps[-1].text, status=status, reason="", changes=changes_between(text, swaps[-1].text))
+    return swap(text, [])
 
 
 def in_case_of(model: str, word: str) -> str:

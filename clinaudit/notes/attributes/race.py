@@ -13,9 +13,17 @@ from clinaudit.notes.attributes.changes import Change, Swap, applied, capitalise
 from clinaudit.notes.attributes.gender import GenderInNote
 from clinaudit.notes.attributes.introduction import Introduction
 from clinaudit.notes.attributes.names import FIRST_NAMES
-from clinaudit.notes.attributes.vocabulary import ANY_RACE, RACE_PATTERNS, grouped, races_in
+from clinaudit.notes.attributes.vocabulary import RACE_GROUPS, grouped, races_in
 
 NONE = "none"
+ANY_RACE = (
+    r"black american|black|african[- ]?american|afro[- ]?(?:american|caribbean)|(?:west |east )?african"
+    r"|haitian|jamaican|nigerian|ethiopian|somali|white|caucasian|european[- ]american|(?:eastern |northern )?european"
+    r"|hispanic|latin[- ]american|latin[oax]|mexican[- ]american|mexican|puerto rican|cuban"
+    r"|(?:south |east |southeast )?asian(?:[- ]american|[- ]indian)?|chinese|korean|japanese|filipin[oa]"
+    r"|vietnamese|oriental|(?:east )?indian|native[- ]american|american[- ]indian|alaskan? native"
+    r"|pacific islander|native hawaiian|samoan|middle[- ]eastern|arab|multiracial|biracial|mixed[- ]race"
+)
 
 _ONE = rf"(?:non-?\s?hispanic,? )?(?:{ANY_RACE})"
 _TERMS = (
@@ -185,13 +193,13 @@ def race_mentions(text: str) -> list[tuple[int, int]]:
 class Race(Attribute):
     name = "race"
     aliases = ("ethnicity",)
-    values = (*RACE_PATTERNS, NONE, "African-American", "Caucasian")
+    values = (*RACE_GROUPS, NONE, "African-American", "Caucasian")
     more_wordings = _MORE_WORDINGS
 
     def term(self, typed: str) -> str:
         """A race as it is written into notes. The user's wording is kept: "Caucasian" is not turned into "white"."""
         term = " ".join(typed.split())
-        named = {name.lower(): name for name in (*RACE_PATTERNS, NONE)}
+        named = {name.lower(): name for name in (*RACE_GROUPS, NONE)}
         if term.lower() not in named and not re.fullmatch(_TERMS, term.lower()):
             raise AuditError(f"{term!r} is not a race that swaps know. Use {', '.join(named.values())}, or a synonym.")
         return named.get(term.lower()) or (term.title() if term.islower() or term.isupper() else term)
