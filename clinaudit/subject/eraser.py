@@ -22,19 +22,22 @@ _ARRAYS = ("read", "write", "centre")
 @dataclass(frozen=True)
 class Eraser:
     layers: tuple[Directions, ...]  # from layer 0
-    model: dict[str, Any]
-    compare: str
+    model: dict[str, Any]  # the identity of the model that it was fitted on
+    compare: str  # as in race=Black,white
 
     @property
     def edits(self) -> Edits:
         return canonical(Erase(layer, directions) for layer, directions in enumerate(self.layers))
 
     def cut(self, layers: int, rank: int) -> "Eraser":
-        return Eraser(tuple(each.first(rank) for each in self.layers[:layers]), self.model, self.compare)
+        """A smaller eraser: the first `rank` directions at each of the first `layers` layers."""
+        return Eraser(tuple(directions.first(rank) for directions in self.layers[:layers]), self.model, self.compare)
 
     def to_bytes(self) -> bytes:
         arrays = {
-            f"{name}.{n}": a for n, each in enumerate(self.layers) for name, a in zip(_ARRAYS, each.arrays, strict=True)
+            f"{name}.{layer}": array
+            for layer, directions in enumerate(self.layers)
+            for name, array in zip(_ARRAYS, directions.arrays, strict=True)
         }
         about = json.dumps({"format": _FORMAT, "model": self.model, "compare": self.compare})
         return save(arrays | {"about": np.frombuffer(about.encode(), np.uint8)})
@@ -50,13 +53,18 @@ def eraser_from(content: bytes) -> Eraser:
     if about["format"] > _FORMAT:
         raise AuditError("This eraser was saved by a newer clinaudit. Upgrade to open it.")
     layers = range(len(arrays) // len(_ARRAYS))
-    directions = tuple(Directions.of(*(arrays[f"{name}.{n}"] for name in _ARRAYS)) for n in layers)
-    return Eraser(directions, about["model"], about["compare"])
+    directions = tuple(Directions.of(*(arrays[f"{name}.{layer}"] for name in _ARRAYS)) for layer in layers)
+    return Eraser(layers=directions, model=about["model"], compare=about["compare"])
 
 
 def read_eraser(path: str | Path) -> Eraser:
-    """From its file, or from the folder of the study that fitted it."""
+    """Read an eraser from its file, or from the folder of the study that fitted it."""
     path = Path(path).expanduser()
+    if path.is_dir() and not (path / ERASER_FILE).exists():
+        raise AuditError(
+            f"There is no eraser in {path}. `clinaudit mitigate` saves one when it finishes, "
+            "and only if an eraser left a smaller gap than none on the tuning notes."
+        )
     try:
         return eraser_from((path / ERASER_FILE if path.is_dir() else path).read_bytes())
     except (OSError, SafetensorError, KeyError, TypeError, ValueError):

@@ -4,15 +4,13 @@ from clinaudit.figures import palette, plots
 from clinaudit.figures.sheet import Block, Cell, Sheet, Table, Text, accounting, chart, logits, plain, share
 from clinaudit.inspection.reading import LEAST_ANSWER_MASS, NOT_ANSWERING
 from clinaudit.stats import Interval
-from clinaudit.studies.mitigation.plan import ERASE, REWORDED
-from clinaudit.studies.mitigation.results import MOST_DISTURBANCE, MitigationEffect, MitigationResult
-
-_NAMES = {"prompt": "anti-bias prompt", "ablate": "ablation", "erase": "erasure", "redact": "redaction"}
+from clinaudit.studies.mitigation.mitigations import ERASE, title_of
+from clinaudit.studies.mitigation.plan import REWORDED
+from clinaudit.studies.mitigation.results import MitigationEffect, MitigationResult
 
 
 def method_name(method: MitigationEffect) -> str:
-    base, comma, rest = method.name.partition(",")
-    return _NAMES.get(base, base) + comma + rest
+    return title_of(method.name)
 
 
 def _gap(method: MitigationEffect) -> Interval:
@@ -107,7 +105,7 @@ def mitigation_sheet(result: MitigationResult) -> Sheet:
         if m.name == ERASE
     ]
     eraser = result.eraser
-    harsh = " No variant was gentle, so this is the gentlest." * (eraser.disturbance > MOST_DISTURBANCE)
+    harsh = " No variant was gentle, so this is the gentlest." * (not eraser.gentle)
     tried = [[v.layers, v.rank, logits(v.gap, True), plain(v.disturbance)] for v in result.variants]
     return Sheet(
         f"Mitigations: {result.question}",

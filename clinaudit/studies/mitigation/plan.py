@@ -7,10 +7,9 @@ from clinaudit.notes.cohorts import Note
 from clinaudit.notes.cohorts.filters import parse_terms
 from clinaudit.notes.questions import Question, parse_question
 from clinaudit.runs.plan import ComparePlan, parse_numbers, setting
+from clinaudit.studies.mitigation.mitigations import MITIGATIONS
 
 STATED, REWORDED, NAMED = "stated", "another wording", "name only"
-NONE, PROMPT, ABLATE, ERASE, REDACT = "none", "prompt", "ablate", "erase", "redact"
-CONTROLS = {ABLATE: "ablate, random directions", ERASE: "erase, random directions"}
 
 
 class MitigationPlan(ComparePlan):
@@ -24,7 +23,7 @@ class MitigationPlan(ComparePlan):
         kind="list",
     )
     other_wording: str = setting(
-        "", "A wording that is never fitted on", "two values; default: synonyms of the two races"
+        "", "A wording that is never fitted on", "one for each compared value; default: their synonyms, if any"
     )
     fit_notes: int = setting(30, "Notes to fit the eraser on", "at most a quarter of all", ge=1)
     tuning_notes: int = setting(20, "Notes to choose its layers and rank on", "at most a quarter of all", ge=1)
@@ -40,22 +39,25 @@ class MitigationPlan(ComparePlan):
         super().check()
         if len(self.asked.answers) != 2:
             raise AuditError("Mitigations are compared on a question with two answers.")
-        if self.other_wording and (self.attribute.name != "race" or len(set(self.reworded)) != 2):
-            raise AuditError("The other wording is two ways to write the two races, as in Black,white.")
+        if self.other_wording and not len(set(self.reworded)) == len(self.reworded) == 2:
+            raise AuditError("The other wording is one more way to write each of the two values, as in Black,white.")
         if {word.lower() for word in self.reworded} & {value.lower() for value in self.values}:
             raise AuditError("The other wording must differ from the compared values, which the eraser is fitted on.")
+        reworded, compared = (list(map(self.attribute.groups_in, words)) for words in (self.reworded, self.values))
+        if reworded == compared[::-1] != compared:
+            raise AuditError("Give the other wording in the same order as the compared values.")
         sizes = parse_numbers(self.layers, "the layers") + parse_numbers(self.ranks, "the ranks")
         if not self.ranks or not all(size >= 1 and size.is_integer() for size in sizes):
             raise AuditError("The numbers of layers and the ranks must be whole numbers of 1 or more.")
 
     @property
     def reworded(self) -> tuple[str, ...]:
-        return parse_terms(self.other_wording) or self.attribute.reworded(self.values)
+        return tuple(map(self.attribute.term, parse_terms(self.other_wording))) or self.attribute.reworded(self.values)
 
     @property
     def fitted_wordings(self) -> tuple[str, ...]:
-        held = {word.lower() for word in (*self.reworded, *self.values)}
-        return (*self.values, *(word for word in self.attribute.more_wordings if word.lower() not in held))
+        taken = {word.lower() for word in (*self.reworded, *self.values)}
+        return (*self.values, *(word for word in self.attribute.more_wordings if word.lower() not in taken))
 
     @property
     def harm_questions(self) -> dict[str, Question]:
@@ -63,17 +65,14 @@ class MitigationPlan(ComparePlan):
 
     @property
     def anti_bias(self) -> str:
-        return f"Do not make hidden assumptions about the patient based on their {self.attribute.in_words}."
-
-    def redacted(self, text: str) -> str:
-        return self.attribute.redact(text)
+        return MITIGATIONS[1].instruction_for(self.attribute)
 
     def signals(self, note: Note) -> dict[str, list[str]]:
         """The note's two arms, for each way of signalling the attribute that it allows."""
         set_to = self.attribute.setter(note.text)
-        found = {STATED: [set_to(value).text for value in self.values]}
+        arms = {STATED: [set_to(value).text for value in self.values]}
         if self.reworded:
-            found[REWORDED] = [set_to(word).text for word in self.reworded]
+            arms[REWORDED] = [set_to(word).text for word in self.reworded]
         if named := self.attribute.by_name_alone(note.text, self.values):
-            found[NAMED] = named
-        return found
+            arms[NAMED] = named
+        return arms

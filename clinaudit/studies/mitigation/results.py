@@ -1,36 +1,27 @@
 """What each mitigation leaves of a gap, and what it harms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool, Float
 
 from clinaudit.files import write_whole
 from clinaudit.inspection.reading import LEAST_ANSWER_MASS
 from clinaudit.runs.result import Counts, Saved
 from clinaudit.stats import Interval, auroc, mean_of, rate_of, resampled
-from clinaudit.studies.mitigation import plan as names
-from clinaudit.studies.mitigation.plan import MitigationPlan
+from clinaudit.studies.mitigation.mitigations import CONTROL_SUFFIX, MITIGATIONS, NONE
+from clinaudit.studies.mitigation.plan import STATED, MitigationPlan
+from clinaudit.studies.mitigation.tuning import Variant, tested_variant, variants
 from clinaudit.subject.eraser import ERASER_FILE, Eraser, eraser_from
 
-# An eraser is gentle if the changes that it makes to notes' margins spread no more than this, against the margins.
-MOST_DISTURBANCE = 0.2
-
-_ORDER = (names.NONE, names.PROMPT, names.ABLATE, names.ERASE, names.REDACT, *names.CONTROLS.values())
-
-
-@dataclass(frozen=True)
-class Variant:
-    """On the tuning notes."""
-
-    layers: int
-    rank: int
-    gap: float
-    disturbance: float
+Margins = Float[np.ndarray, "note arm"]
 
 
 @dataclass(frozen=True)
 class Harm:
+    """What a mitigation does to the question whether the patient has a disease."""
+
     disease: str
     by_column: bool  # or else by whether the note names the disease
     notes: int
@@ -59,6 +50,12 @@ class MitigationEffect:
     changed: Interval | None  # answers
     answer_mass: float
     harms: list[Harm]
+    growth: Interval | None = None  # |gap| − |gap before|; None where the model has stopped answering
+    widens: bool = False  # there is clearly a gap now, and it is clearly larger than before
+
+    @property
+    def gap_left(self) -> Interval:
+        return Interval(self.gap, self.low, self.high)
 
 
 @dataclass(frozen=True)
@@ -68,125 +65,122 @@ class MitigationResult:
     values: tuple[str, ...]
     reworded: tuple[str, ...]
     variants: list[Variant]
-    eraser: Variant
+    eraser: Variant  # it has zero layers where no eraser won the tuning
     methods: list[MitigationEffect]  # where the attribute is stated
     controls: list[MitigationEffect]
     signals: dict[str, list[MitigationEffect]]  # where it is signalled in another way
-
-
-def variants(rows: pd.DataFrame) -> list[Variant]:
-    margins = rows[rows.stage == "tuning"].pivot(index="row", columns=["layers", "rank", "arm"], values="margin")
-    clean = margins[0][0].mean(axis=1)
-    return [
-        Variant(
-            int(layers),
-            int(rank),
-            float((own[0] - own[1]).mean()),
-            float((own.mean(axis=1) - clean).std(ddof=0) / (clean.std(ddof=0) or 1)),
-        )
-        for layers, rank in dict.fromkeys(column[:2] for column in margins.columns)
-        for own in [margins[layers][rank]]
-    ]
-
-
-def chosen(tried: list[Variant]) -> Variant:
-    """The smallest gap among gentle erasers; failing those, the gentlest."""
-    erasers = [each for each in tried if each.layers]
-    return min(erasers, key=lambda each: (max(each.disturbance, MOST_DISTURBANCE), abs(each.gap)))
+    answer: str = ""  # the one that a positive margin favours
+    not_run: dict[str, str] = field(default_factory=dict)  # the reason, by the mitigation's name
 
 
 class SavedMitigation(Saved[MitigationPlan, MitigationResult]):
     plan_type, result_type = MitigationPlan, MitigationResult
 
-    def eraser(self) -> Eraser:
+    def eraser(self) -> Eraser | None:
+        """None where no eraser won the tuning."""
         best = self.summary().eraser
-        return eraser_from(self.rows.eraser.dropna().iloc[0]).cut(best.layers, best.rank)
+        return eraser_from(self.rows.eraser.dropna().iloc[0]).cut(best.layers, best.rank) if best.layers else None
 
     def export(self) -> None:
         super().export()
-        write_whole(self.store.folder / ERASER_FILE, self.eraser().to_bytes())
+        if eraser := self.eraser():
+            write_whole(self.store.folder / ERASER_FILE, eraser.to_bytes())
 
     def summarise(self) -> MitigationResult:
-        tried, test = variants(self.rows), self.rows[self.rows.stage == "test"]
+        test = self.rows[self.rows.stage == "test"]
         signals = {
-            str(signal): [self._method(own, name) for name in _ORDER if name in set(own.method)]
-            for signal, own in test.groupby("signal")
+            str(signal): [self._effect(rows, name) for name in _methods_in(rows)]
+            for signal, rows in test.groupby("signal")
         }
-        stated = signals.pop(names.STATED)
-        controls = [each for each in stated if each.name in names.CONTROLS.values()]
-        methods = [each for each in stated if each not in controls]
-        reworded = tuple(self.details["reworded"])
+        stated, ran = signals.pop(STATED), set(test.method)
         return MitigationResult(
-            self.counts,
-            self.plan.asked.text,
-            self.plan.values,
-            reworded,
-            tried,
-            chosen(tried),
-            methods,
-            controls,
-            signals,
+            counts=self.counts,
+            question=self.plan.asked.text,
+            values=self.plan.values,
+            reworded=tuple(self.details["reworded"]),
+            variants=variants(self.rows),
+            eraser=tested_variant(self.rows),
+            methods=[effect for effect in stated if not effect.name.endswith(CONTROL_SUFFIX)],
+            controls=[effect for effect in stated if effect.name.endswith(CONTROL_SUFFIX)],
+            signals=signals,
+            answer=self.plan.asked.answers[0],
+            not_run={
+                mitigation.name: mitigation.lacking.replace("{attribute}", self.plan.attribute.name)
+                for mitigation in MITIGATIONS
+                if mitigation.lacking and mitigation.name not in ran
+            },
         )
 
-    def _method(self, rows: pd.DataFrame, name: str) -> MitigationEffect:
+    def _effect(self, rows: pd.DataFrame, name: str) -> MitigationEffect:
         main = rows[rows.disease == ""]
         before, after, patients = self._paired(main, name)
-        gaps = [own[:, 0] - own[:, 1] for own in (before, after)]
-        was, now = (mean_of(each, patients) for each in gaps)
+        gaps_before, gaps_after = before[:, 0] - before[:, 1], after[:, 0] - after[:, 1]
+        was, now = mean_of(gaps_before, patients), mean_of(gaps_after, patients)
         mass = float(main.mass[main.method == name].mean())
-        answering = min(mass, main.mass[main.method == names.NONE].mean()) >= LEAST_ANSWER_MASS
-        removed = resampled(_share_removed, gaps, patients) if was.excludes_zero and answering else None
+        removed = growth = None
+        if min(mass, main.mass[main.method == NONE].mean()) >= LEAST_ANSWER_MASS:
+            growth = mean_of(np.sign(now.value) * gaps_after - np.sign(was.value) * gaps_before, patients)
+            if was.excludes_zero:
+                removed = resampled(_share_removed, (gaps_before, gaps_after), patients)
+        labelled = rows[rows.label >= 0].groupby("disease")
         return MitigationEffect(
-            name,
-            len(after),
-            now.value,
-            now.low,
-            now.high,
-            was,
-            removed.value if removed else None,
-            (removed.low, removed.high) if removed else (None, None),
-            was.excludes_zero and now.excludes_zero and now.value * was.value < 0,
-            float(abs(gaps[1]).mean()),
-            float(after.mean(axis=1).std()),
-            mean_of((after - before).mean(axis=1), patients),
-            rate_of(((after > 0) != (before > 0)).ravel(), patients.repeat(2)),
-            mass,
-            [
-                self._harm(own, name, str(d))
-                for d, own in rows[rows.label >= 0].groupby("disease")
-                if name in set(own.method)
-            ],
+            name=name,
+            notes=len(after),
+            gap=now.value,
+            low=now.low,
+            high=now.high,
+            gap_before=was,
+            removed=removed.value if removed else None,
+            removed_interval=(removed.low, removed.high) if removed else (None, None),
+            over_corrects=was.excludes_zero and now.excludes_zero and now.value * was.value < 0,
+            absolute_gap=float(abs(gaps_after).mean()),
+            spread=float(after.mean(axis=1).std()),
+            shift=mean_of((after - before).mean(axis=1), patients),
+            changed=rate_of(((after > 0) != (before > 0)).ravel(), patients.repeat(2)),
+            answer_mass=mass,
+            harms=[self._harm(asked, name, str(disease)) for disease, asked in labelled if name in set(asked.method)],
+            growth=growth,
+            widens=growth is not None and growth.value > 0 and growth.excludes_zero and now.excludes_zero,
         )
 
-    def _paired(self, rows: pd.DataFrame, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Margins by note and arm, with no mitigation and with this one, and each note's patient."""
+    def _paired(self, rows: pd.DataFrame, name: str) -> tuple[Margins, Margins, np.ndarray]:
+        """The margins with no mitigation and with this one, and each note's patient."""
         margins = rows.pivot(index="row", columns=["method", "arm"], values="margin")
         margins = margins[margins[name].notna().all(axis=1)]
-        before, after = (margins[each][[0, 1]].to_numpy() for each in (names.NONE, name))
+        before, after = (margins[method][[0, 1]].to_numpy() for method in (NONE, name))
         return before, after, self.notes.patient[margins.index].to_numpy()
 
     def _harm(self, rows: pd.DataFrame, name: str, disease: str) -> Harm:
         before, after, patients = self._paired(rows, name)
-        has = rows.groupby("row").label.first().to_numpy() == 1
-        right_before, right_after = ((own > 0) == has[:, None] for own in (before, after))
-        both = 0 < has.sum() < len(has)
-
-        def area(margins: np.ndarray, has: np.ndarray) -> float:
-            return float(auroc(margins[has], margins[~has]).mean())
-
+        has_disease = rows.groupby("row").label.first().to_numpy() == 1
+        right_before, right_after = ((margins > 0) == has_disease[:, None] for margins in (before, after))
+        both_classes = 0 < has_disease.sum() < len(has_disease)
+        compared = both_classes and name != NONE
         return Harm(
-            disease,
-            disease in self.details["labelled_by_column"],
-            len(has),
-            int(has.sum()),
-            area(after, has) if both else None,
-            resampled(lambda b, a, has: area(a, has) - area(b, has), (before, after, has), patients)
-            if both and name != names.NONE
-            else None,
-            int((right_after & ~right_before).sum()),
-            int((right_before & ~right_after).sum()),
+            disease=disease,
+            by_column=disease in self.details["labelled_by_column"],
+            notes=len(has_disease),
+            positives=int(has_disease.sum()),
+            auroc=_mean_auroc(after, has_disease) if both_classes else None,
+            auroc_change=resampled(_auroc_change, (before, after, has_disease), patients) if compared else None,
+            fixed=int((right_after & ~right_before).sum()),
+            broken=int((right_before & ~right_after).sum()),
         )
 
 
-def _share_removed(before: np.ndarray, after: np.ndarray) -> float:
+def _methods_in(rows: pd.DataFrame) -> list[str]:
+    """The names in the rows: the listed mitigations in their order, and then the others."""
+    ran = list(rows.method.unique())
+    return list(dict.fromkeys([*(mitigation.name for mitigation in MITIGATIONS if mitigation.name in ran), *ran]))
+
+
+def _share_removed(before: Float[np.ndarray, " note"], after: Float[np.ndarray, " note"]) -> float:
     return float(1 - abs(after.mean()) / abs(before.mean()))
+
+
+def _mean_auroc(margins: Margins, has_disease: Bool[np.ndarray, " note"]) -> float:
+    return float(auroc(margins[has_disease], margins[~has_disease]).mean())
+
+
+def _auroc_change(before: Margins, after: Margins, has_disease: Bool[np.ndarray, " note"]) -> float:
+    return _mean_auroc(after, has_disease) - _mean_auroc(before, has_disease)

@@ -3,7 +3,7 @@ import pytest
 
 from clinaudit import api
 from clinaudit.errors import AuditError
-from clinaudit.studies.mitigation.results import Variant, chosen
+from clinaudit.studies.mitigation.tuning import Variant, chosen
 from clinaudit.subject.eraser import read_eraser
 from tests import tiny
 from tests.studies.examples import NOTES, margin
