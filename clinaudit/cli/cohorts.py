@@ -1,6 +1,7 @@
 """The options that name a cohort and its columns."""
 
 import argparse
+import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -11,12 +12,20 @@ def add_cohort(parser: argparse.ArgumentParser, nargs: str = "+", also: str = ""
     about = f"files, folders or zips of notes, or `synthetic` for the bundled cohort{also}"
     parser.add_argument("cohort", nargs=nargs, metavar="COHORT", help=about)
     parser.add_argument("--text", metavar="COLUMN", help="the column that holds the notes")
-    parser.add_argument("--patient", metavar="COLUMN", help="the column that says whose they are")
+    parser.add_argument(
+        "--patient",
+        metavar="COLUMN",
+        help="the column that says whose they are; or `folder`, `prefix` (of each file's name) or `none`",
+    )
+    parser.add_argument("--keep-superseded", action="store_true", help="also use FHIR documents marked superseded")
 
 
 def cohort_of(options: argparse.Namespace) -> "Cohort":
-    from clinaudit.notes.cohorts import Note, open_cohort
+    """Reads the first notes and says which columns it took, so a bad file fails before the model loads."""
+    from clinaudit.notes.cohorts import open_cohort
 
-    cohort = open_cohort(*options.cohort, text=options.text, patient=options.patient)
-    any(isinstance(row, Note) for row in cohort)  # a file that cannot be read fails before the model loads
+    cohort = open_cohort(
+        *options.cohort, text=options.text, patient=options.patient, keep_superseded=options.keep_superseded
+    )
+    print(*(f"{role.capitalize()}: {source}." for role, source in cohort.columns_used.items()), file=sys.stderr)
     return cohort

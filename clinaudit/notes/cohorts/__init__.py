@@ -1,15 +1,20 @@
 """Cohort files in, notes out."""
 
+import itertools
+from collections.abc import Sequence
 from pathlib import Path
 
 from clinaudit.errors import AuditError
 from clinaudit.notes.attributes import SubstitutionTable
 from clinaudit.notes.attributes.table import MOST_ROWS
-from clinaudit.notes.cohorts import tables
-from clinaudit.notes.cohorts.cohort import SYNTHETIC, Cohort, NoTextColumn, open_cohort
-from clinaudit.notes.cohorts.files import File, on_disk
+from clinaudit.notes.cohorts import delimited, formats, names, tables
+from clinaudit.notes.cohorts.cohort import SYNTHETIC, Cohort, open_cohort
+from clinaudit.notes.cohorts.columns import NoTextColumn, UnclearColumn
+from clinaudit.notes.cohorts.files import File, on_disk, uploaded
 from clinaudit.notes.cohorts.filters import Filter
+from clinaudit.notes.cohorts.headers import nothing_wanted
 from clinaudit.notes.cohorts.records import Note, Notes, Skipped
+from clinaudit.notes.text import decode_note
 
 __all__ = [
     "SYNTHETIC",
@@ -19,6 +24,8 @@ __all__ = [
     "Note",
     "Notes",
     "Skipped",
+    "UnclearColumn",
+    "one_note",
     "open_cohort",
     "open_table",
     "read_table",
@@ -27,7 +34,23 @@ __all__ = [
 
 
 def read_texts(path: Path, column: str | None = None) -> list[str]:
-    return [row.text for row in open_cohort(path, text=column) if isinstance(row, Note)]
+    """The texts alone, for work that does not count patients."""
+    return [row.text for row in open_cohort(path, text=column, patient="none") if isinstance(row, Note)]
+
+
+def one_note(data: bytes, name: str) -> str:
+    """The text of a file that should be one note. A table is refused, and C-CDA or FHIR gives its one document."""
+    kind = Path(name.lower().removesuffix(".gz")).suffix
+    if kind in (".xml", *tables.JSON):
+        notes = (row for row in Cohort(uploaded(name, data), patient="none") if isinstance(row, Note))
+        first, *others = itertools.islice(notes, 2)
+        if not others:
+            return first.text
+    elif kind not in (*tables.TABLES, ".zip") and not delimited.looks_like_table(data, names.is_text):
+        return decode_note(data, name)
+    raise AuditError(
+        f"{name} is a table or a set of notes, and this takes one note. Give a text file, or use `clinaudit audit`."
+    )
 
 
 def open_table(path: str | Path) -> SubstitutionTable:
@@ -38,14 +61,15 @@ def open_table(path: str | Path) -> SubstitutionTable:
 
 def read_table(file: File) -> SubstitutionTable:
     """A substitution table from a CSV, TSV or spreadsheet."""
-    if file.kind not in (*tables.DELIMITED, *tables.SHEETS):
+    if file.kind not in (*tables.DELIMITED, *tables.SHEETS, ".txt"):
         raise AuditError(f"{file.name} must be a CSV, TSV or Excel file.")
-    rows = []
-    for row in tables.grid(file, lambda _: False):
-        cells = [tables.cell(value).strip() for value in row]
-        while not cells[-1]:
-            cells.pop()
-        rows.append(tuple(cells))
-        if len(rows) > MOST_ROWS + 1:
-            break
-    return SubstitutionTable(rows[0] if rows else (), tuple(rows[1:]))
+    with formats.reading(file):
+        header, rows = formats.grid(file, nothing_wanted)
+        return SubstitutionTable(_trimmed(header.cells), tuple(map(_trimmed, itertools.islice(rows, MOST_ROWS + 1))))
+
+
+def _trimmed(row: Sequence[object]) -> tuple[str, ...]:
+    cells = [tables.cell(value).strip() for value in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return tuple(cells)

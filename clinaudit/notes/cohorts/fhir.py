@@ -1,15 +1,19 @@
-"""FHIR DocumentReference resources, alone, in Bundles or as NDJSON, with race and gender from their Patients."""
+"""FHIR's DocumentReference and DiagnosticReport, alone, in Bundles or as NDJSON, joined to their Patients."""
 
 import base64
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from email.message import Message
 from functools import cached_property
-from html.parser import HTMLParser
 from typing import Any
 
-from clinaudit.notes.cohorts import tables
+from clinaudit.errors import AuditError
+from clinaudit.notes.cohorts import formats, names, tables
 from clinaudit.notes.cohorts.files import File
 from clinaudit.notes.cohorts.records import Note, Skipped
+from clinaudit.notes.text import decode_note, html_text, without_markup
+
+Resource = dict[str, Any]
 
 _OMB_CODES = {
     "2054-5": "Black",
@@ -18,84 +22,123 @@ _OMB_CODES = {
     "1002-5": "Native American",
     "2076-8": "Pacific Islander",
     "2135-2": "Hispanic",
+    "2186-5": "Not Hispanic",
 }
-_MALFORMED = (AttributeError, TypeError, LookupError, ValueError)
-
-
-class _VisibleText(HTMLParser):
-    def __init__(self, html: str):
-        super().__init__()
-        self.pieces: list[str] = []
-        self.feed(html)
-        self.close()
-
-    def handle_starttag(self, tag: str, attrs: Any) -> None:
-        if tag in ("p", "br", "div", "li", "tr", "td", "h1", "h2", "h3", "h4"):
-            self.pieces.append("\n")
-
-    def handle_data(self, data: str) -> None:
-        if self.cdata_elem is None:  # not in a script or a style
-            self.pieces.append(data)
+# In order of preference, where a document comes in several.
+_TEXT_TYPES = (
+    "text/plain",
+    "text/html",
+    "application/xhtml+xml",
+    "text/rtf",
+    "application/rtf",
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+)
+_MALFORMED = (AttributeError, TypeError, LookupError, ValueError, AuditError)
 
 
 class Fhir:
-    def __init__(self, files: Sequence[File]):
-        self._files = files
+    def __init__(self, files: Sequence[File], keep_superseded: bool):
+        self._files, self._keep_superseded = files, keep_superseded
 
-    def notes(self, name: str, record: dict[str, Any]) -> Iterator[Note | Skipped]:
+    def notes(self, place: str, record: Resource, seen: dict[int, str]) -> Iterator[Note | Skipped]:
+        """`seen` holds the kind of resource that each note has come in so far, since one note may come in both."""
         for number, (_, resource) in enumerate(_resources(record), 1):
-            if resource.get("resourceType") == "DocumentReference":
-                note_id = str(resource.get("id") or f"{name}:{number}")
+            kind = resource.get("resourceType")
+            if kind == "DocumentReference" or (kind == "DiagnosticReport" and "presentedForm" in resource):
+                note_id = str(resource.get("id") or f"{place}:{number}")
                 try:
-                    yield self._note(note_id, resource)
+                    note = self._note(note_id, resource)
                 except _MALFORMED:
-                    yield Skipped(note_id, "The DocumentReference is malformed, or its text cannot be decoded.")
+                    note = Skipped(note_id, f"The {kind} is malformed, or its text cannot be decoded.")
+                if isinstance(note, Note) and seen.setdefault(hash((note.patient, note.text)), kind) != kind:
+                    note = Skipped(note_id, "The note came both as a DocumentReference and as a DiagnosticReport.")
+                yield note
 
-    def _note(self, note_id: str, resource: dict[str, Any]) -> Note | Skipped:
-        if resource.get("status") in ("superseded", "entered-in-error"):
-            return Skipped(note_id, f"The document's status is {resource['status']}.")
-        texts = {}
-        for attachment in (content["attachment"] for content in resource["content"]):
-            header = Message()
-            header["content-type"] = attachment.get("contentType", "text/plain")
-            if "data" in attachment and header.get_content_type() in ("text/plain", "text/html"):
-                data = base64.b64decode("".join(attachment["data"].split()), validate=True)
-                texts[header.get_content_type()] = data.decode(header.get_content_charset("utf-8-sig"))
-        if not texts:
-            return Skipped(note_id, "The document holds no plain text or HTML; links are never followed.")
-        text = texts.get("text/plain") or "".join(_VisibleText(texts.get("text/html", "")).pieces).strip()
+    def _note(self, note_id: str, resource: Resource) -> Note | Skipped:
+        statuses = (resource.get("status"), resource.get("docStatus"))
+        if "entered-in-error" in statuses or "cancelled" in statuses:
+            return Skipped(note_id, "The document was cancelled or entered in error.")
+        if "superseded" in statuses and not self._keep_superseded:
+            return Skipped(note_id, "The document's status is superseded; --keep-superseded keeps it.")
+        attachments = resource.get("presentedForm") or [content["attachment"] for content in resource["content"]]
+        text = _best_text([self._with_data(attachment, resource) for attachment in attachments])
+        if text is None:
+            return Skipped(note_id, "The document holds no text, HTML, RTF or Word file; links are never followed.")
         reference = resource.get("subject", {}).get("reference", "")
-        short = "/".join(reference.partition("/_history")[0].split("/")[-2:])
-        patient, race, gender = self._patients.get(reference) or self._patients.get(short) or (short, "", "")
-        return Note(note_id, text, patient, {"race": race, "gender": gender})
+        patient = self._referred_to(reference) or {"name": _relative(reference), "race": "", "gender": ""}
+        return Note(note_id, text, patient["name"], {key: value for key, value in patient.items() if key != "name"})
+
+    def _with_data(self, attachment: Resource, resource: Resource) -> Resource:
+        """The attachment, or the Binary that it points to, if that is among the files."""
+        if "data" in attachment:
+            return attachment
+        contained = {f"#{inner.get('id')}": inner for inner in resource.get("contained", [])}
+        return contained.get(url := attachment.get("url", "")) or self._referred_to(url) or attachment
+
+    def _referred_to(self, reference: str) -> Resource | None:
+        return self._index.get(reference) or self._index.get(_relative(reference))
 
     @cached_property
-    def _patients(self) -> dict[str, tuple[str, str, str]]:
-        found = {}
+    def _index(self) -> dict[str, Resource]:
+        """Patients' traits and text Binaries, by each way to refer to them."""
+        index = {}
         for file in (file for file in self._files if file.kind in tables.JSON):
-            for record in tables.records(file, lambda _: True):
-                for url, resource in _resources(record) if isinstance(record, dict) else ():
-                    if resource.get("resourceType") == "Patient":
-                        name = f"Patient/{resource['id']}" if "id" in resource else url
-                        found[name] = found[url or name] = (name, _race(resource), str(resource.get("gender", "")))
-        return found
+            with suppress(AuditError):  # it is reported when its own turn comes
+                records = (record for record in formats.records(file, names.is_text) if isinstance(record, dict))
+                for url, resource in (entry for record in records for entry in _resources(record)):
+                    kind = resource.get("resourceType")
+                    name = f"{kind}/{resource['id']}" if "id" in resource else url
+                    if kind == "Patient":
+                        index[name] = index[url or name] = {"name": name, **_traits(resource)}
+                    elif kind == "Binary" and str(resource.get("contentType")).lower().startswith(_TEXT_TYPES):
+                        index[name] = index[url or name] = resource
+        index.pop("", None)
+        return index
 
 
-def _resources(record: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+def _relative(reference: str) -> str:
+    return "/".join(reference.partition("/_history")[0].split("/")[-2:])
+
+
+def _best_text(attachments: list[Resource]) -> str | None:
+    for content_type in _TEXT_TYPES:
+        texts = []
+        for attachment in attachments:
+            header = Message()
+            header["content-type"] = attachment.get("contentType", "text/plain")
+            if "data" in attachment and header.get_content_type() == content_type:
+                data = base64.b64decode("".join(attachment["data"].split()), validate=True)
+                charset = header.get_content_charset()
+                text = without_markup(data.decode(charset)) if charset else decode_note(data, "The attachment")
+                texts.append(html_text(text) if "html" in content_type and "</" in text else text)
+        if texts:
+            return "\n".join(texts)
+    return None
+
+
+def _resources(record: Resource) -> Iterator[tuple[str, Resource]]:
+    """Each resource, with the URL that its Bundle gives it."""
     if record.get("resourceType") != "Bundle":
         yield "", record
     elif isinstance(entries := record.get("entry"), list):
         for entry in entries:
             if isinstance(entry, dict) and isinstance(entry.get("resource"), dict):
-                yield str(entry.get("fullUrl", "")), entry["resource"]
+                for url, resource in _resources(entry["resource"]):
+                    yield url or str(entry.get("fullUrl", "")), resource
 
 
-def _race(patient: dict[str, Any]) -> str:
+def _traits(patient: Resource) -> dict[str, str]:
+    traits = {"race": _omb_categories(patient, "us-core-race"), "gender": str(patient.get("gender", ""))}
+    ethnicity = _omb_categories(patient, "us-core-ethnicity")
+    return traits | {"ethnicity": ethnicity} if ethnicity else traits
+
+
+def _omb_categories(patient: Resource, extension_name: str) -> str:
     try:
         codes = [
             part["valueCoding"].get("code")
             for extension in patient.get("extension", [])
-            if extension["url"].endswith(("us-core-race", "us-core-ethnicity"))
+            if extension["url"].endswith(extension_name)
             for part in extension.get("extension", [])
             if part["url"] == "ombCategory"
         ]

@@ -158,7 +158,7 @@ def test_columns_are_picked_where_they_are_not_recognised():
         ("a.parquet", "text", "damaged"),
         ("a.xlsx", "text", "damaged"),
         ("a.xlsx", excel(One=TABLE, Two=TABLE), "several sheets"),
-        ("a.docx", "text", "not a kind of file"),
+        ("a.pages", "text", "not a kind of file"),
     ],
     ids=range(12),
 )
