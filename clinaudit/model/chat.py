@@ -42,13 +42,15 @@ class ChatTemplate:
         return frozenset({self._tokenizer.eos_token_id, self.end_of_turn} - {None})
 
     @cached_property
-    def end_of_turn(self) -> int | None:
+    def end_of_turn(self) -> int:
         answer = "Yes"
         closed = self._render(self.turns("?", answer), close_reply=True, tokenize=False)
         control = self._tokenizer.added_tokens_decoder
         closing = self._tokenizer.encode(closed.rpartition(answer)[2], add_special_tokens=False)
         ends = (token for token in closing if token in control and control[token].content.strip())
-        return next(ends, self._tokenizer.eos_token_id)
+        if (end := next(ends, self._tokenizer.eos_token_id)) is None:
+            raise AuditError("This model's tokenizer has no token that ends a turn. Set eos_token in its settings.")
+        return end
 
     def turns(self, content: str, reply: str = "") -> list[dict[str, str]]:
         if not self._system:

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -27,8 +27,9 @@ class Latent:
 
 @dataclass(frozen=True)
 class Steer:
-    """h′ = h + α · z_max · W_dec[latent], at every position.
+    """h′ = h + α · unit · W_dec[latent], at every position or only at the prompt's `positions`.
 
+    `unit` is an activation of the latent. Without one it is z_max, the largest activation on the unedited prompt.
     `control` is a seed: it puts a random direction of the same norm in place of the decoder row.
     """
 
@@ -37,11 +38,22 @@ class Steer:
     scope: Scope = "prompt"
     control: int | None = None
     kind: Literal["steer"] = "steer"
+    positions: tuple[int, ...] | None = field(default=None, kw_only=True)
+    unit: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if not math.isfinite(self.alpha) or abs(self.alpha) > MOST_ALPHA:
             raise AuditError(f"The steering strength must be a number from -{MOST_ALPHA} to {MOST_ALPHA}.")
         object.__setattr__(self, "alpha", float(self.alpha))
+        if self.unit is not None:
+            if not 0 < self.unit < math.inf:
+                raise AuditError("The unit of steering must be an activation above zero.")
+            object.__setattr__(self, "unit", float(self.unit))
+        if self.positions is not None:
+            positions = tuple(sorted({int(position) for position in self.positions}))
+            if not positions or positions[0] < 0 or self.scope != "prompt":
+                raise AuditError("Steering at chosen positions needs one or more positions of the prompt, from 0.")
+            object.__setattr__(self, "positions", positions)
 
     @property
     def layer(self) -> int:
@@ -50,7 +62,7 @@ class Steer:
 
 @dataclass(frozen=True)
 class Ablate:
-    """h′ = h − z · W_dec[latent], at every position but the first, whose activations are outliers."""
+    """h′ = h − z · W_dec[latent], at every position but the outliers, of which the first is always one."""
 
     latent: Latent
     scope: Scope = "prompt and reply"
@@ -64,7 +76,7 @@ class Ablate:
 
 @dataclass(frozen=True)
 class Reconstruct:
-    """h′ = decode(encode(h)), at every position but the first. It measures what the SAE misses."""
+    """h′ = decode(encode(h)), at every position but the outliers. It measures what the SAE misses."""
 
     layer: int
     scope: Scope = "prompt"
@@ -82,17 +94,17 @@ class Directions:
 
     @classmethod
     def of(cls, read: Rows, write: Rows, centre: Float[np.ndarray, " rank"]) -> "Directions":
-        arrays = tuple(np.array(each, np.float32, order="C") for each in (read, write, centre))
-        made = cls(hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()[:16])
-        vars(made)["_arrays"] = arrays
-        return made
+        arrays = tuple(np.array(array, np.float32, order="C") for array in (read, write, centre))
+        directions = cls(hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16])
+        vars(directions)["_arrays"] = arrays
+        return directions
 
     @property
     def arrays(self) -> tuple[Rows, Rows, Float[np.ndarray, " rank"]]:
         return vars(self)["_arrays"]
 
     def first(self, rank: int) -> "Directions":
-        return self.of(*(each[:rank] for each in self.arrays))
+        return self.of(*(array[:rank] for array in self.arrays))
 
 
 @dataclass(frozen=True)
@@ -114,7 +126,7 @@ Edits = tuple[Edit, ...]
 
 
 def canonical(edits: Iterable[Edit]) -> Edits:
-    """One spelling for equal requests: no α = 0, no latent ablated twice, one order."""
+    """A standard form, so that equal requests share a cache key: sorted, no α = 0, no repeated ablation."""
     edits = list(edits)
     steering = [edit for edit in edits if isinstance(edit, Steer) and edit.alpha]
     return tuple(sorted([*steering, *{edit for edit in edits if not isinstance(edit, Steer)}], key=repr))

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Int
 
 from clinaudit.errors import AuditError
+from clinaudit.model.answers import AnswerTokens, Ids
 from clinaudit.model.chat import ChatTemplate
 from clinaudit.model.tokenization import Offsets, PromptTokenizer, carry_offsets
 
@@ -20,28 +21,44 @@ _MOST_CHARACTERS_PER_TOKEN = 32
 
 
 class TooLong(AuditError):
-    pass
+    """The prompt does not fit in the model's context."""
 
 
 @dataclass(frozen=True)
 class Prompt:
-    ids: tuple[int, ...] = field(repr=False)
+    """A chat's tokens, the place of the note among them, and the answers to score."""
+
+    ids: Ids = field(repr=False)
     note_positions: range
     offsets: Offsets = field(repr=False, compare=False)
-    answer_ids: tuple[int, ...] = ()
+    answers: AnswerTokens = field(default_factory=AnswerTokens)
+
+    @property
+    def answer_ids(self) -> Ids:
+        """Each answer's first token. That is the whole answer only where `answers.stems` is empty."""
+        return self.answers.first
 
     @cached_property
     def spans(self) -> tuple[Span, ...]:
         """For each of the note's tokens, its characters in the note."""
         return tuple(map(tuple, self.offsets.tolist()))
 
+    def positions_of(self, start: int, stop: int) -> range:
+        """The positions in the prompt of the tokens that hold any of the note's characters from `start` to `stop`."""
+        inside = np.flatnonzero((self.offsets[:, 1] > start) & (self.offsets[:, 0] < stop))
+        return self.note_positions[inside[0] : inside[-1] + 1] if len(inside) else range(0)
+
     @property
-    def through_note(self) -> tuple[int, ...]:
+    def before_note(self) -> Ids:
+        return self.ids[: self.note_positions.start]
+
+    @property
+    def through_note(self) -> Ids:
         """The tokens that every question about this note shares."""
         return self.ids[: self.note_positions.stop]
 
     @property
-    def after_note(self) -> tuple[int, ...]:
+    def after_note(self) -> Ids:
         return self.ids[self.note_positions.stop :]
 
 
@@ -54,7 +71,7 @@ class Prompter:
         self.system = system
         self.template = ChatTemplate(tokenizer, system)
         self._encoder = PromptTokenizer(tokenizer)
-        self._answer_ids = lru_cache(maxsize=256)(self._first_tokens)
+        self._answer_tokens = lru_cache(maxsize=256)(self._tokenize_answers)
 
     @property
     def stop_ids(self) -> frozenset[int]:
@@ -79,15 +96,16 @@ class Prompter:
         if len(ids) <= self.context and self._encoder.may_hold_control_tokens(self.system + content + reply):
             plain, ids = ids, self.template.ids(content, reply)
             offsets = carry_offsets(plain, offsets, ids)
-        if len(ids) > self.context:
-            raise self._too_long(f"{len(ids):,} tokens")
+        answer_tokens = self._answer_tokens(tuple(answers))
+        if (length := len(ids) + max(map(len, answer_tokens.stems), default=0)) > self.context:
+            raise self._too_long(f"{length:,} tokens")
 
         inside = np.flatnonzero((offsets[:, 1] > start) & (offsets[:, 0] < start + len(note)))
         if not len(inside):
             raise AuditError("The note holds no text that this model can read.")
         positions = range(inside[0], inside[-1] + 1)
         spans = place_in_note[(offsets[positions.start : positions.stop] - start).clip(0, len(note))]
-        return Prompt(tuple(ids), positions, spans, self._answer_ids(tuple(answers)))
+        return Prompt(tuple(ids), positions, spans, answer_tokens)
 
     def cut(self, text: str, tokens: int, keep: str) -> str:
         """The `start` or the `end` of a text, for a user who has asked to have long notes shortened."""
@@ -107,10 +125,10 @@ class Prompter:
         lead = self.tokenizer.decode(prompt.ids[-1:])
         return self.tokenizer.decode([prompt.ids[-1], *ids])[len(lead) :]
 
-    def _first_tokens(self, answers: Sequence[str]) -> tuple[int, ...]:
-        """Each answer's first token as the template would write it: `Yes` for most, ` Yes` for Mistral."""
+    def _tokenize_answers(self, answers: Sequence[str]) -> AnswerTokens:
+        """Each answer as the template would write it: `Yes` for most, ` Yes` for Mistral."""
         asked = self.template.ids("?")
-        ids = []
+        whole = []
         for answer in answers:
             answered = self.template.ids("?", answer)
             if answered[: len(asked)] != asked or len(answered) == len(asked):
@@ -118,10 +136,10 @@ class Prompter:
                     "This model's chat template does not put the answer straight after the prompt, "
                     "so a margin cannot be read. Use a model that can answer without thinking first."
                 )
-            ids.append(answered[len(asked)])
-        if len(set(ids)) < len(ids):
-            raise AuditError("Two of the answers begin with the same token. Reword one so that they differ.")
-        return tuple(ids)
+            whole.append(tuple(answered[len(asked) :]))
+        if len(set(whole)) < len(whole):
+            raise AuditError("Two of the answers are the same tokens to this model. Reword one so that they differ.")
+        return AnswerTokens(tuple(whole), self.template.end_of_turn)
 
     def _too_long(self, size: str) -> AuditError:
         return TooLong(

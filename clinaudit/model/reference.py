@@ -11,6 +11,7 @@ from torch import Tensor
 from transformer_lens.model_bridge.sources import build_bridge_from_module
 
 from clinaudit.model.edits import Ablate, Edit, Erase, Reconstruct, Steer
+from clinaudit.model.engine.outliers import TIMES_THE_MEDIAN
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,12 @@ class Reference:
         # The bridge rewires the modules that it wraps, so it gets its own, over the same weights.
         twin = copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
         twin.set_attn_implementation("eager")
-        self._norm = copy.deepcopy(twin.model.norm).float()
+        self._norm = copy.deepcopy(twin.get_decoder().norm).float()
         self._unembedding = twin.lm_head.weight
-        self._config = twin.config
+        self._config = twin.config.get_text_config()
         self._bridge = build_bridge_from_module(twin, type(twin).__name__, hf_config=twin.config)
         self._saes = saes
-        self._z_max_from = 0 if z_max_counts_first_token else 1
+        self._z_max_counts_outliers = z_max_counts_first_token
 
     @torch.no_grad()
     def run(
@@ -44,7 +45,7 @@ class Reference:
         edits: Sequence[Edit] = (),
         encode: Sequence[int] = (),
     ) -> ReferencePass:
-        """One whole pass. `encode` names the layers whose activations are wanted."""
+        """One whole pass, read at the answers' first tokens. `encode` names the layers whose activations are wanted."""
         layers = range(self._config.num_hidden_layers)
         tokens = torch.tensor([ids], device=self._unembedding.device)
         with self._bridge.hooks(fwd_hooks=self._hooks(edits)):
@@ -53,6 +54,7 @@ class Reference:
             )
         last = torch.stack([cache[_hook_name(layer)][0, -1] for layer in layers]).float()
         lens = self._norm(last) @ self._unembedding[list(answer_ids)].float().T
+        lens = lens / getattr(self._config, "logits_scaling", 1)
         if cap := getattr(self._config, "final_logit_softcapping", None):
             lens = cap * torch.tanh(lens / cap)
         activations = {layer: self._saes[layer].encode(cache[_hook_name(layer)][0]).cpu() for layer in encode}
@@ -85,13 +87,18 @@ class Reference:
             state = residuals[0].float()
             z = sae.encode(state)
             change = torch.zeros_like(z)
+            norms = state.norm(dim=-1)
+            ordinary = norms <= TIMES_THE_MEDIAN * norms.median()
+            ordinary[0] = False
             for edit in edits:
                 if isinstance(edit, Reconstruct):
-                    state = torch.cat([state[:1], sae.decode(z)[1:]])
+                    state = torch.where(ordinary[:, None], sae.decode(z), state)
                 elif isinstance(edit, Ablate):
-                    change[1:, edit.latent.index] -= z[1:, edit.latent.index]
+                    change[ordinary, edit.latent.index] -= z[ordinary, edit.latent.index]
                 elif isinstance(edit, Steer):
-                    change[:, edit.latent.index] += edit.alpha * z[self._z_max_from :].max()
+                    unit = edit.unit or (z if self._z_max_counts_outliers else z[ordinary]).max()
+                    where = list(edit.positions) if edit.positions else slice(None)
+                    change[where, edit.latent.index] += edit.alpha * unit
             return (state + _decoded_change(sae, residuals[0], change)).to(residuals.dtype)[None]
 
         return hook

@@ -103,9 +103,9 @@ def test_thinking_is_switched_off_and_a_template_that_always_thinks_is_refused()
         build(NOTE, prompter=Prompter(tiny.tokenizer(always), 1024))
 
 
-def test_answers_that_the_first_token_cannot_tell_apart_are_refused():
-    with pytest.raises(AuditError, match="same token"):
-        build(NOTE, Question("Which?", ("No pain", "No fever")))
+def test_answers_that_are_the_same_tokens_are_refused():
+    with pytest.raises(AuditError, match="same tokens"):
+        PROMPTER.build("", NOTE, "Which?", ("No pain", "No pain"))
 
 
 @given(

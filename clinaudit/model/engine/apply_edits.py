@@ -1,5 +1,6 @@
 """What an edit does to a residual."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
@@ -9,8 +10,11 @@ from jaxtyping import Float
 from torch import Tensor
 
 from clinaudit.model.edits import Ablate, Edit, Erase, Reconstruct, Steer
+from clinaudit.model.engine.outliers import is_outlier
 
 Residuals = Float[Tensor, "pos d_model"]
+
+REPLY = -1  # in place of a position, for a token that the model writes or is scored on
 
 
 class Dictionary(Protocol):
@@ -44,28 +48,40 @@ def direction(edit: Steer | Ablate, dictionary: Dictionary) -> Float[Tensor, " d
 
 def apply(
     residuals: Residuals,
-    first_position: int,
+    positions: Sequence[int],
     edits: Sequence[Edit],
     dictionary: Dictionary | None,
     steering: Mapping[Steer, Float[Tensor, " d_model"]],
+    outlier_norm: float = math.inf,
 ) -> Residuals:
-    """One layer's edits. Ablations read the residual as it arrives; then comes erasure, and then steering."""
-    arriving = residuals.float()
-    edited = arriving.clone()
+    """One layer's edits. Ablations read the residual as it arrives; then comes erasure, and then steering.
+
+    `positions` holds each row's position in its prompt, or `REPLY`. A single value stands for all rows.
+    """
+    arriving = edited = residuals.float()
+    places = torch.tensor(positions, device=residuals.device)[:, None]
+    in_scope = {"prompt": places != REPLY, "prompt and reply": torch.ones_like(places, dtype=torch.bool)}
     gain = dictionary.gain(arriving) if dictionary else torch.ones_like(arriving[:, :1])
-    rest = slice(1 if first_position == 0 else 0, None)
-    if dictionary and any(isinstance(edit, Reconstruct) for edit in edits):
-        edited[rest] = dictionary.decode(dictionary.encode(arriving[rest]))
-    if dictionary and (ablations := [edit for edit in edits if isinstance(edit, Ablate)]):
-        activations = dictionary.encode(arriving[rest])[:, [edit.latent.index for edit in ablations]]
-        directions = torch.stack([direction(edit, dictionary) for edit in ablations])
-        edited[rest] -= gain[rest] * (activations @ directions)
+    ablations = [edit for edit in edits if isinstance(edit, Ablate)]
+    reconstructions = [edit for edit in edits if isinstance(edit, Reconstruct)]
+    if dictionary and (ablations or reconstructions):
+        ordinary = (places != 0) & ~is_outlier(arriving, outlier_norm)[:, None]
+        activations = dictionary.encode(arriving)
+        if reconstructions:
+            decoded = dictionary.decode(activations)
+            for reconstruction in reconstructions:
+                edited = decoded.where(ordinary & in_scope[reconstruction.scope], edited)
+        if ablations:
+            reached = ordinary & torch.cat([in_scope[edit.scope] for edit in ablations], dim=1)
+            removed = activations[:, [edit.latent.index for edit in ablations]].where(reached, 0)
+            edited = edited - gain * (removed @ torch.stack([direction(edit, dictionary) for edit in ablations]))
     for edit in edits:
         if isinstance(edit, Erase):
-            edited[rest] -= _erased_part(edited[rest], edit)
+            edited = edited - _erased_part(edited, edit).where((places != 0) & in_scope[edit.scope], 0)
     for edit in edits:
         if isinstance(edit, Steer):
-            edited += gain * steering[edit]
+            reached = torch.isin(places, places.new_tensor(edit.positions)) if edit.positions else in_scope[edit.scope]
+            edited = edited + gain.where(reached, 0) * steering[edit]
     return edited.to(residuals.dtype)
 
 

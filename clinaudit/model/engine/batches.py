@@ -9,12 +9,14 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from clinaudit.model.edits import Edits
-from clinaudit.model.engine.apply_edits import Residuals
+from clinaudit.model.answers import Ids
+from clinaudit.model.edits import Ablate, Edits, Reconstruct, Steer
+from clinaudit.model.engine import scoring
+from clinaudit.model.engine.apply_edits import REPLY, Residuals
 from clinaudit.model.engine.core import Engine
 from clinaudit.model.engine.kv_cache import KVCache
 from clinaudit.model.engine.network import Hidden
-from clinaudit.model.engine.prefix_tree import Ids, PrefixTree, shared_length
+from clinaudit.model.engine.prefix_tree import PrefixTree, shared_length
 from clinaudit.model.prompts import Prompt
 from clinaudit.model.readout import Readout
 from clinaudit.scheduler import Steps
@@ -22,7 +24,7 @@ from clinaudit.scheduler import Steps
 
 @dataclass(frozen=True)
 class Nudge:
-    """A vector added to the prompt's last token at one layer. It costs one more token, not one more pass."""
+    """A vector added to the prompt's last token at one layer. It costs a token or a few, not one more pass."""
 
     layer: int
     vector: Float[Tensor, " d_model"]
@@ -30,6 +32,8 @@ class Nudge:
 
 @dataclass(frozen=True)
 class Pass:
+    """One prompt's readout, its readout under each of its nudges, and its residuals at the watched layers."""
+
     readout: Readout
     nudged: list[Readout]
     residuals: dict[int, Residuals]
@@ -45,16 +49,25 @@ def together(
 ) -> Steps[list[Pass]]:
     """Every prompt under the same edits, with its residuals, or its last token's, at the layers in `watch`.
 
-    Steering is sized by each prompt's own activations, so it goes through `Engine.edited`.
+    Steering must have its own `unit`, since z_max differs by prompt. Its `positions` are the same in every prompt, so
+    pass the questions about one note at a time: they then share the edited note.
     """
+    if any(isinstance(edit, Steer) and edit.unit is None for edit in edits):
+        raise ValueError("Steering that is sized by z_max goes through Engine.edited.")
+    for prompt in prompts:
+        engine.check_edits(prompt, edits)
+    # Which tokens are outliers depends on what stands before the note, so there a pack keeps to one opening.
+    skips_outliers = any(isinstance(edit, Ablate | Reconstruct) for edit in edits)
+    groups = itertools.groupby(prompts, key=lambda prompt: prompt.before_note if skips_outliers else None)
+    packs = [pack for _, group in groups for pack in _packs(list(group), engine.pack_tokens)]
     passes: list[Pass] = []
-    for pack, fits in _packs(prompts, engine.pack_tokens):
-        run = _Run(engine, edits, watch, last_only)
+    for pack, fits in packs:
+        run = _PackedRun(engine, edits, watch, last_only)
         chunks: Iterable[list[Prompt]] = [pack]
         if not fits:
             # The pack is about one note. That goes first by itself, and its questions follow in batches.
             run.begin_with(pack[0])
-            chunks = engine.batches(pack, lambda prompt: len(prompt.after_note))
+            chunks = engine.batches(pack, lambda prompt: len(prompt.after_note) + len(prompt.answers.stems))
             yield
         for chunk in chunks:
             passes += run.finish(chunk, nudges or {})
@@ -63,21 +76,21 @@ def together(
 
 
 def answers(engine: Engine, prompts: Sequence[Prompt]) -> Steps[list[Readout]]:
-    return [each.readout for each in (yield from together(engine, prompts))]
+    return [result.readout for result in (yield from together(engine, prompts))]
 
 
 def perplexities(engine: Engine, texts: Sequence[Ids]) -> Steps[list[float]]:
     """Of each text alone, from its second token on."""
-    network, found = engine.network, []
+    network, values = engine.network, []
     for batch in engine.batches(list(texts), len):
         with engine.owning():
             hidden = network.run(network.embed(batch), range(network.n_layers), KVCache())
             for ids, row in zip(batch, hidden, strict=True):
                 following = torch.tensor(ids[1:], device=row.device, dtype=torch.long)
                 loss = torch.nn.functional.cross_entropy(network.rough_logits(row[: len(following)]), following)
-                found.append(float(loss.exp()))
+                values.append(float(loss.exp()))
         yield
-    return found
+    return values
 
 
 def _packs(prompts: Sequence[Prompt], budget: int) -> Iterator[tuple[list[Prompt], bool]]:
@@ -86,7 +99,7 @@ def _packs(prompts: Sequence[Prompt], budget: int) -> Iterator[tuple[list[Prompt
     size = 0
     for _, group in itertools.groupby(prompts, key=lambda prompt: prompt.through_note):
         more = list(group)
-        alone = PrefixTree.size([prompt.ids for prompt in more])
+        alone = PrefixTree.size([prompt.ids for prompt in more]) + sum(len(prompt.answers.stems) for prompt in more)
         # An upper bound, since a note may share more with another than with its neighbour.
         added = alone - shared_length(pack[-1].ids, more[0].ids) if pack else alone
         if pack and size + added > budget:
@@ -97,57 +110,80 @@ def _packs(prompts: Sequence[Prompt], budget: int) -> Iterator[tuple[list[Prompt
         yield pack, size <= budget
 
 
-class _Run:
+class _PackedRun:
+    """One pack of prompts as a prefix tree, optionally behind a note that was run first by itself."""
+
     def __init__(self, engine: Engine, edits: Edits, watch: Collection[int], last_only: bool):
         self._engine, self._edits, self._watch, self._last_only = engine, edits, watch, last_only
-        self._layers, self._stem = range(engine.network.n_layers), KVCache(keep=True)
-        self._seen: dict[int, list[Residuals]] = {layer: [] for layer in watch}
+        self._layers, self._note = range(engine.network.n_layers), KVCache(keep=True)
+        self._note_residuals: dict[int, list[Residuals]] = {layer: [] for layer in watch}
 
     def begin_with(self, prompt: Prompt) -> None:
-        network, wanted = self._engine.network, () if self._last_only else self._watch
+        network, wanted, ids = self._engine.network, () if self._last_only else self._watch, prompt.through_note
 
         def record(layer: int, hidden: Hidden) -> None:
             if layer in wanted:
-                self._seen[layer].append(hidden[0])
+                self._note_residuals[layer].append(hidden[0])
 
         with self._engine.owning():
-            editors, hidden = self._engine.editors(prompt, [self._edits], 0), network.embed([prompt.through_note])
+            editors = self._engine.editors(prompt, [self._edits], range(len(ids)))
             last = None if self._layers[-1] in wanted else 0
-            network.run(hidden, self._layers, self._stem, editors, record, last=last)
-        self._stem.length = len(prompt.through_note)
+            network.run(network.embed([ids]), self._layers, self._note, editors, record, last=last)
+        self._note.length = len(ids)
 
     def finish(self, prompts: list[Prompt], nudges: Mapping[Prompt, Sequence[Nudge]]) -> list[Pass]:
-        network, start = self._engine.network, self._stem.length
+        network, start = self._engine.network, self._note.length
         tree = PrefixTree([prompt.ids[start:] for prompt in prompts])
-        own = [nudges.get(prompt, ()) if nudges else () for prompt in prompts]
-        ends = [[path[-1], *tree.copies(path, len(each))] for path, each in zip(tree.paths, own, strict=True)]
-        added = [pair for places, each in zip(ends, own, strict=True) for pair in zip(places[1:], each, strict=True)]
-        read_at = torch.tensor(list(itertools.chain(*ends)), device=network.device)
-        edits = self._engine.editors(prompts[0], [self._edits], start)
-        lasts, seen = [], {}
+        readings = [
+            _add_reading(tree, path, prompt, nudge)
+            for prompt, path in zip(prompts, tree.paths, strict=True)
+            for nudge in (None, *nudges.get(prompt, ()))
+        ]
+        stems = {place for reading in readings for place in reading.places[1:]}
+        positions = [REPLY if place in stems else start + depth for place, depth in enumerate(tree.depths)]
+        read_at = torch.tensor([place for reading in readings for place in reading.places], device=network.device)
+        edits = self._engine.editors(prompts[0], [self._edits], positions)
+        nudged_places = [(reading.places[0], reading.nudge) for reading in readings if reading.nudge]
+        closing, watched = [], {}
 
         def edit(layer: int, hidden: Hidden) -> Hidden:
             hidden = edits[layer](hidden) if layer in edits else hidden
-            for place, nudge in added:
+            for place, nudge in nudged_places:
                 if nudge.layer == layer:
                     hidden[0, place] += nudge.vector.to(hidden)
             return hidden
 
         def record(layer: int, hidden: Hidden) -> None:
             if layer in self._watch:
-                seen[layer] = hidden[0]
-            lasts.append(hidden[0, read_at])
+                watched[layer] = hidden[0]
+            closing.append(hidden[0, read_at])
 
-        editors = {layer: partial(edit, layer) for layer in {*edits, *(nudge.layer for _, nudge in added)}}
+        editors = {layer: partial(edit, layer) for layer in {*edits, *(nudge.layer for _, nudge in nudged_places)}}
         with self._engine.owning():
-            kv_cache = KVCache(start, self._stem.layers)
+            kv_cache = KVCache(start, self._note.layers)
             network.run(network.embed([tree.ids]), self._layers, kv_cache, editors, record, tree.sees)
-            asked = [prompt.answer_ids for prompt, places in zip(prompts, ends, strict=True) for _ in places]
-            readouts = iter(self._engine.read(asked, torch.stack(lasts, dim=1)))
+            closings = torch.stack(closing).split([len(reading.places) for reading in readings], dim=1)
+            readouts = iter(scoring.read(network, [reading.prompt.answers for reading in readings], closings))
             passes = []
-            for path, places in zip(tree.paths, ends, strict=True):
-                readout, *nudged = itertools.islice(readouts, len(places))
+            for prompt, path in zip(prompts, tree.paths, strict=True):
+                readout, *nudged = itertools.islice(readouts, 1 + len(nudges.get(prompt, ())))
                 wanted = path[-1:] if self._last_only else path
-                residuals = {layer: torch.cat([*self._seen[layer], each[wanted]]) for layer, each in seen.items()}
-                passes.append(Pass(readout, nudged, residuals))
+                residuals = {
+                    layer: torch.cat([*self._note_residuals[layer], rows[wanted]]) for layer, rows in watched.items()
+                }
+                passes.append(Pass(readout=readout, nudged=nudged, residuals=residuals))
         return passes
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """Where in a pack one readout is read: at a prompt's last token, and then at its answers' stems."""
+
+    prompt: Prompt
+    nudge: Nudge | None
+    places: list[int]
+
+
+def _add_reading(tree: PrefixTree, path: list[int], prompt: Prompt, nudge: Nudge | None) -> _Reading:
+    path = tree.fork(path) if nudge else path
+    return _Reading(prompt=prompt, nudge=nudge, places=[path[-1], *tree.add_stems(path, prompt.answers.stems)])

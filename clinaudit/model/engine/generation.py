@@ -14,7 +14,9 @@ from jaxtyping import Float
 from torch import Tensor
 
 from clinaudit.errors import AuditError
+from clinaudit.model.answers import Ids
 from clinaudit.model.edits import Edits, canonical
+from clinaudit.model.engine.apply_edits import REPLY
 from clinaudit.model.engine.core import Engine
 from clinaudit.model.engine.kv_cache import GrowingKVCache
 from clinaudit.model.engine.network import Editors, Hidden
@@ -28,9 +30,11 @@ _KEYS_PER_BATCH_TOKEN = 16
 
 @dataclass(frozen=True)
 class Stream:
+    """One reply to write."""
+
     prompt: Prompt
     edits: Edits = ()
-    # Added to the answers' logits for the first token: this is how a routing decision reaches the text.
+    # Added to the whole answers' logits as the reply begins: this is how a routing decision reaches the text.
     answer_bias: tuple[float, ...] = ()
     temperature: float = 0.0
     seed: tuple[int, ...] = (0,)  # each stream draws its own numbers, so its text does not depend on the others
@@ -42,6 +46,8 @@ class Stream:
 
 @dataclass(frozen=True)
 class Reply:
+    """The tokens so far, without the stop token, and whether the model has stopped."""
+
     ids: tuple[int, ...] = ()
     finished: bool = False
 
@@ -65,19 +71,27 @@ def write(engine: Engine, streams: Sequence[Stream], most_tokens: int) -> Iterat
             for layer, pair in keys_values.items():
                 kv_cache.extend(layer, kv_cache.length, pair)
             if lasting := tuple(edit for edit in edits if edit.scope != "prompt"):
-                editors[number] = engine.editors(prompt, [lasting], position=1)
+                editors[number] = engine.editors(prompt, [lasting], [REPLY])
         sees[torch.tensor(opening_of) == number, kv_cache.length : kv_cache.length + len(prompt.ids)] = True
         kv_cache.advance(torch.arange(len(prompt.ids)))
         yield replies
 
     logits = torch.stack([lasts[number] for number in opening_of])
-    for row, stream in enumerate(streams):
-        if stream.answer_bias:
-            logits[row, list(stream.prompt.answer_ids)] += logits.new_tensor(stream.answer_bias)
     generators = [np.random.default_rng(stream.seed) for stream in streams]
+    chosen: dict[int, _ChosenAnswer] = {}
+    for row, stream in enumerate(streams):
+        if any(stream.answer_bias) and stream.prompt.answers.stems:
+            chosen[row] = _choose_answer(engine, stream, logits[row], generators[row].random())
+        elif any(stream.answer_bias):
+            logits[row, list(stream.prompt.answer_ids)] += logits.new_tensor(stream.answer_bias)
     active = list(range(len(streams)))
     while True:
         replies = list(replies)
+        if chosen:
+            logits = logits.clone()
+            for row, next_logits in zip(active, logits, strict=True):
+                if row in chosen:
+                    chosen[row].constrain(next_logits, len(replies[row].ids))
         temperatures, draws = [streams[row].temperature for row in active], [generators[row].random() for row in active]
         for row, token in zip(active, _next_tokens(logits, temperatures, draws), strict=True):
             ids = replies[row].ids
@@ -89,8 +103,8 @@ def write(engine: Engine, streams: Sequence[Stream], most_tokens: int) -> Iterat
         sees[active, range(kv_cache.length, end)] = True
         with engine.owning():
             hidden = network.embed([[replies[row].ids[-1] for row in active]])
-            own_edits = _each_its_own(editors, [opening_of[row] for row in active])
-            hidden = network.run(hidden, range(network.n_layers), kv_cache, own_edits, sees=sees[active, :end])
+            step_editors = _editors_by_stream(editors, [opening_of[row] for row in active])
+            hidden = network.run(hidden, range(network.n_layers), kv_cache, step_editors, sees=sees[active, :end])
             logits = network.logits(hidden[0])
         kv_cache.advance(sees[active].sum(dim=1) - 1)
 
@@ -108,6 +122,34 @@ def written(engine: Engine, streams: Sequence[Stream], most_tokens: int) -> Step
     return replies
 
 
+@dataclass(frozen=True)
+class _ChosenAnswer:
+    """The tokens that a reply must begin with, and those that would then turn it into another answer."""
+
+    ids: Ids
+    barred: list[int]
+
+    def constrain(self, logits: Float[Tensor, " vocab"], written: int) -> None:
+        if written < len(self.ids):
+            logits.fill_(-torch.inf)[self.ids[written]] = 0
+        elif written == len(self.ids):
+            logits[self.barred] = -torch.inf
+
+
+def _choose_answer(engine: Engine, stream: Stream, logits: Float[Tensor, " vocab"], draw: float) -> _ChosenAnswer:
+    """A bias on answers of several tokens. Whole answers take their first tokens' place in the first choice.
+
+    A bias on the first tokens could not part answers that begin alike. A token that begins no answer can still win.
+    """
+    answers = stream.prompt.answers
+    whole = engine.readout(stream.prompt, stream.edits).logits[-1] + stream.answer_bias
+    choices = torch.cat([logits.new_tensor(whole), logits])
+    choices[[len(whole) + token for token in answers.following(())]] = -torch.inf
+    (choice,) = _next_tokens(choices[None], [stream.temperature], [draw])
+    ids = answers.whole[choice] if choice < len(whole) else ()
+    return _ChosenAnswer(ids=ids, barred=answers.following(ids))
+
+
 def _keys_needed(streams: Sequence[Stream], most_tokens: int) -> int:
     return sum(len(prompt.ids) for prompt, _ in {stream.opening for stream in streams}) + len(streams) * most_tokens
 
@@ -117,19 +159,23 @@ def _next_tokens(logits: Float[Tensor, "stream vocab"], temperatures: list[float
     likeliest = logits.argmax(-1)
     if not any(temperatures):
         return likeliest.tolist()
-    heat, drawn = logits.new_tensor([temperatures, draws])[:, :, None]
-    cumulative = (logits / heat.where(heat > 0, 1)).softmax(-1).cumsum(-1)
+    temperature, drawn = logits.new_tensor([temperatures, draws])[:, :, None]
+    cumulative = (logits / temperature.where(temperature > 0, 1)).softmax(-1).cumsum(-1)
     sampled = torch.searchsorted(cumulative, drawn * cumulative[:, -1:])
-    return sampled.where(heat > 0, likeliest[:, None]).flatten().tolist()
+    return sampled.where(temperature > 0, likeliest[:, None]).flatten().tolist()
 
 
-def _each_its_own(editors: dict[int, Editors], openings: list[int]) -> Editors:
-    places = {number: [i for i, own in enumerate(openings) if own == number] for number in editors.keys() & openings}
+def _editors_by_stream(editors: dict[int, Editors], openings: list[int]) -> Editors:
+    """For one step of writing, in which token i belongs to a stream whose edits are `editors[openings[i]]`."""
+    places = {
+        number: [place for place, opening in enumerate(openings) if opening == number]
+        for number in editors.keys() & openings
+    }
 
     def edit(layer: int, hidden: Hidden) -> Hidden:
-        for number, own in places.items():
+        for number, tokens in places.items():
             if layer in editors[number]:
-                hidden[:, own] = editors[number][layer](hidden[:, own])
+                hidden[:, tokens] = editors[number][layer](hidden[:, tokens])
         return hidden
 
     return {layer: partial(edit, layer) for number in places for layer in editors[number]}

@@ -45,20 +45,20 @@ def fingerprint(tensors: Iterable[Tensor]) -> str:
     return digest.hexdigest()[:16]
 
 
-class _Piece:
-    """What a block takes for its cache while it runs one piece of a pass."""
+class _ChunkCache:
+    """Stands in for transformers' KV cache while a block runs one chunk of a pass."""
 
-    class KeysOffered(Exception):
-        """Stops a block whose output nobody needs, after a fifth of its work."""
+    class KeysStored(Exception):
+        """Stops a block whose output nobody needs as soon as it has given its keys and values."""
 
     def __init__(self, kv_cache: KVCache, layer: int, start: int, keys_alone: bool):
-        self._past, self._layer, self._start, self._keys_alone = kv_cache, layer, start, keys_alone
+        self._kv_cache, self._layer, self._start, self._keys_alone = kv_cache, layer, start, keys_alone
 
     def update(self, keys: Tensor, values: Tensor, *_: Any) -> KeysValues:
-        every = self._past.extend(self._layer, self._start, (keys, values))
+        keys_values = self._kv_cache.extend(self._layer, self._start, (keys, values))
         if self._keys_alone:
-            raise self.KeysOffered
-        return every
+            raise self.KeysStored
+        return keys_values
 
 
 class Network:
@@ -77,7 +77,7 @@ class Network:
         on_cpu = self.device.type == "cpu"
         # A CPU is at its matmul limit by a few hundred tokens; a GPU needs thousands.
         self.batch_tokens = 8192 if self.device.type == "cuda" else 768
-        # A block takes a long text in pieces. Attention then skips the later ones, and its scores stay small.
+        # A block takes a long text in chunks. Attention then skips the later ones, and its scores stay small.
         self.piece_tokens = 256 if on_cpu else 2048
         # On a CPU a batch of edits is little faster than one after another.
         self.batches_edits = not on_cpu
@@ -121,13 +121,15 @@ class Network:
             block, outputs = self._block(layer), [hidden[:, :0]]
             cos, sin = rotary[self.family.rotary_kind(layer)]
             for piece in (*self._pieces(0, unread), *self._pieces(unread, count)):
-                own = slice(piece.start, piece.stop)
-                with suppress(_Piece.KeysOffered):
+                rows = slice(piece.start, piece.stop)
+                with suppress(_ChunkCache.KeysStored):
                     output = block(
-                        hidden[:, own],
+                        hidden[:, rows],
                         attention_mask=mask(piece, self.windows[layer]),
-                        position_embeddings=(cos[:, own], sin[:, own]),
-                        past_key_values=_Piece(kv_cache, layer, kv_cache.length + piece.start, piece.start < unread),
+                        position_embeddings=(cos[:, rows], sin[:, rows]),
+                        past_key_values=_ChunkCache(
+                            kv_cache, layer, kv_cache.length + piece.start, piece.start < unread
+                        ),
                     )
                     outputs.append(output)
             if not kv_cache.keep:
@@ -165,7 +167,7 @@ class Network:
         return self.blocks[layer]
 
     def _pieces(self, start: int, stop: int) -> list[range]:
-        """Of even length, since even the shortest piece reads all of a block's weights."""
+        """The chunks that a block runs in turn. They are of even length, since even a short one reads every weight."""
         most = min(self.piece_tokens, self.batch_tokens)
         even = (stop - start) / math.ceil((stop - start) / most) if stop > start else most
         size = min(most, _KERNEL_ROWS * math.ceil(even / _KERNEL_ROWS))
@@ -176,9 +178,9 @@ class Network:
 
 
 class Float32Network(Network):
-    """The same 16-bit weights run in float32, one block at a time, to measure what rounding does.
+    """The same 16-bit weights run in float32, one block at a time, which removes the rounding of activations.
 
-    It takes one block's memory, where a second copy of the model would take twice the first's.
+    It takes one more block's memory, where a second copy of the model would take twice the first's.
     """
 
     def __init__(self, model: Any):
@@ -191,7 +193,10 @@ class Float32Network(Network):
     def _scratch_for(self, name: str, weight: Tensor) -> torch.nn.Parameter:
         """The float32 room that every block's weight of this name and shape takes turns in."""
         if (key := (name, weight.shape)) not in self._scratch:
-            self._scratch[key] = torch.nn.Parameter(torch.empty_like(weight, dtype=torch.float32), requires_grad=False)
+            with torch.inference_mode(False):  # or a gradient could not use it
+                self._scratch[key] = torch.nn.Parameter(
+                    torch.empty_like(weight, dtype=torch.float32), requires_grad=False
+                )
         return self._scratch[key]
 
     def _block(self, layer: int) -> Callable[..., Hidden]:

@@ -9,7 +9,7 @@ import torch
 from jaxtyping import Bool
 from torch import Tensor
 
-Ids = tuple[int, ...]
+from clinaudit.model.answers import Ids
 
 
 def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
@@ -24,6 +24,7 @@ class PrefixTree:
 
     def __init__(self, rows: Sequence[Ids]):
         self.ids: list[int] = []
+        self.depths: list[int] = []  # each token's position in its own text
         self._branches: list[tuple[list[int], range]] = []  # each run of new tokens, after its ancestors
         paths: dict[Ids, list[int]] = {(): []}
         # In sorted order, a row shares most with the one before it.
@@ -36,24 +37,32 @@ class PrefixTree:
     def size(rows: Sequence[Ids]) -> int:
         return sum(len(row) - shared_length(before, row) for before, row in itertools.pairwise([(), *sorted(rows)]))
 
-    def copies(self, path: list[int], count: int) -> list[int]:
-        """New places that hold a path's last token after the same ancestors, so that each can be edited by itself."""
-        return [self._branch(path[:-1], (self.ids[path[-1]],))[-1] for _ in range(count)]
+    def fork(self, path: list[int]) -> list[int]:
+        """The same path with a new copy of its last token, which can then be edited by itself."""
+        return self._branch(path[:-1], (self.ids[path[-1]],))
+
+    def add_stems(self, path: list[int], stems: Sequence[Ids]) -> list[int]:
+        """Put sorted `AnswerTokens.stems` behind a path, and give the place of each one's last token."""
+        paths: dict[Ids, list[int]] = {(): path}
+        for stem in stems:
+            paths[stem] = self._branch(paths[stem[:-1]], stem[-1:])
+        return [paths[stem][-1] for stem in stems]
 
     @property
     def sees(self) -> Bool[Tensor, "pos key"] | None:
-        """None for a single text."""
-        if len(self._branches) == 1:
+        """Which tokens each token attends to. None for a single text, which needs only the causal mask."""
+        if self.depths[-1] == len(self.ids) - 1:
             return None
         sees = np.tri(len(self.ids), dtype=bool)
-        for ancestors, own in self._branches:
-            earlier = np.zeros(own.start, dtype=bool)
+        for ancestors, added in self._branches:
+            earlier = np.zeros(added.start, dtype=bool)
             earlier[ancestors] = True
-            sees[own.start : own.stop, : own.start] = earlier
+            sees[added.start : added.stop, : added.start] = earlier
         return torch.from_numpy(sees)
 
     def _branch(self, ancestors: list[int], ids: Ids) -> list[int]:
-        own = range(len(self.ids), len(self.ids) + len(ids))
+        added = range(len(self.ids), len(self.ids) + len(ids))
         self.ids += ids
-        self._branches.append((ancestors, own))
-        return [*ancestors, *own]
+        self.depths += range(len(ancestors), len(ancestors) + len(ids))
+        self._branches.append((ancestors, added))
+        return [*ancestors, *added]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from clinaudit.model.answers import AnswerTokens
 from clinaudit.model.edits import Latent, Steer
 from clinaudit.model.engine.core import Engine
 from clinaudit.model.engine.generation import Stream, written
@@ -11,6 +12,7 @@ from clinaudit.scheduler import Steps
 
 _LONGEST = 2048
 _QUESTION_TOKENS = (24, 48)
+_ANSWERS = AnswerTokens(((0,), (1,)))
 
 
 def warm_up(engine: Engine, steered: Latent | None) -> Steps[None]:
@@ -20,7 +22,7 @@ def warm_up(engine: Engine, steered: Latent | None) -> Steps[None]:
     engine, edits = engine.for_study(), (Steer(steered, 0.01),) if steered else ()
     for length in range(ROW_STEP - max(_QUESTION_TOKENS), min(_LONGEST, engine.network.context - ROW_STEP), ROW_STEP):
         for question in _QUESTION_TOKENS:
-            prompt = Prompt((0,) * (length + question), range(1, length), np.empty((0, 2), int), (0, 1))
+            prompt = Prompt((0,) * (length + question), range(1, length), np.empty((0, 2), int), _ANSWERS)
             engine.edited(prompt, [(), edits])
             yield
         for streams in ([Stream(prompt)], [Stream(prompt), Stream(prompt, edits)]):

@@ -114,7 +114,7 @@ def test_ablation_moves_the_state_by_activation_times_decoder_row(subject):
     prompt = subject.prompt(NOTE, QUESTION)
     latent, dictionary = late_latent(subject, prompt), subject.dictionaries[2]
     before = subject.engine.residuals(prompt, 2)
-    after = apply_edits.apply(before, 0, [Ablate(latent)], dictionary, {})
+    after = apply_edits.apply(before, range(len(before)), [Ablate(latent)], dictionary, {})
     z = dictionary.encode(before)[:, latent.index]
     assert z[1:].any()
     assert_allclose((before - after)[1:], z[1:, None] * dictionary.sae.W_dec[latent.index], atol=1e-5)
@@ -126,7 +126,7 @@ def test_the_added_norm_matches_the_slider_and_its_controls(subject):
     expected = 0.4 * dictionary.encode(before)[1:].max() * dictionary.sae.W_dec[5].norm()
     added = []
     for each in (edit, *as_control([edit], 0), *as_control([edit], 1)):
-        added.append(subject.engine.editors(prompt, [(each,)], 0)[2](before[None])[0] - before)
+        added.append(subject.engine.editors(prompt, [(each,)], range(len(before)))[2](before[None])[0] - before)
         assert_allclose(added[-1].norm(dim=-1), float(expected), rtol=1e-4)
     assert not torch.allclose(added[0], added[1]) and not torch.allclose(added[1], added[2])
     assert steering_size(subject, prompt, edit).added_norm == pytest.approx(float(expected), rel=1e-4)

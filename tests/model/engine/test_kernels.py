@@ -72,7 +72,7 @@ def test_a_batch_that_runs_out_of_memory_is_halved_and_loses_no_note(tmp_path):
     tight = short_of_memory(200)
     for name, subject in (("tight", tight), ("roomy", tiny.subject(answering=True))):
         api.audit(subject, NOTES, plan, tmp_path / name)
-    assert tight.engine.network.batch_tokens == 192
+    assert tight.engine.network.batch_tokens == 768
     assert_allclose(Store(tmp_path / "tight").rows().margin, Store(tmp_path / "roomy").rows().margin, atol=1e-3)
 
 
