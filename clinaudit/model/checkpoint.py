@@ -1,8 +1,12 @@
 """A model's files: where they are, and whether they are all there."""
 
 import json
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+
+from safetensors import safe_open
+from torch import Tensor
 
 from clinaudit.errors import AuditError
 from clinaudit.model.hub import Progress, cached, fetch, silent
@@ -42,6 +46,16 @@ def is_downloaded(profile: Profile) -> bool:
     """Whether the model loads with no download. It makes no request."""
     folder = _local_folder(profile) or cached(profile.model, profile.revision, _FILES)
     return folder is not None and _is_whole(folder)
+
+
+def stored_weights(folder: Path, names: Iterable[str]) -> Iterator[Tensor]:
+    """Those of the named weights that the checkpoint has, as it stores them, one at a time."""
+    shards = _read_json(folder / _INDEX).get("weight_map", {})
+    for name in names:
+        if (path := folder / shards.get(name, "model.safetensors")).is_file():
+            with safe_open(path, "pt") as file:
+                if name in file.keys():  # noqa: SIM118 (it is no dict)
+                    yield file.get_tensor(name)
 
 
 def _local_folder(profile: Profile) -> Path | None:

@@ -5,6 +5,9 @@ from typing import Any
 from clinaudit.errors import AuditError
 from clinaudit.model.profiles import bundled_names, read_profile
 
+# A loaded model knows the hash of its weights at both precisions, so saved work needs only the one that it ran at.
+OTHER_PRECISION = "weights_at_other_precision"
+
 
 def same_model(one: dict[str, Any], other: dict[str, Any]) -> bool:
     """Whether two values of `Subject.identity` have the same weights and prompting, at any precision and device."""
@@ -26,4 +29,4 @@ def model_of_run(manifest: dict[str, Any]) -> str:
 
 
 def _fingerprints(identity: dict[str, Any]) -> set[str]:
-    return {identity[key] for key in ("weights", "weights_in_bfloat16") if key in identity}
+    return {identity[key] for key in ("weights", OTHER_PRECISION) if key in identity}

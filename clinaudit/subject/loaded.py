@@ -14,7 +14,7 @@ from clinaudit.errors import AuditError
 from clinaudit.latents.dictionary import SaeDictionary
 from clinaudit.latents.fit import Fit, measure_fit
 from clinaudit.latents.loading import load_dictionary
-from clinaudit.model.checkpoint import model_folder
+from clinaudit.model.checkpoint import model_folder, stored_weights
 from clinaudit.model.edits import Latent
 from clinaudit.model.engine.core import Engine
 from clinaudit.model.engine.memory import OutOfMemory, is_out_of_memory
@@ -29,6 +29,7 @@ from clinaudit.notes.replies import RACE_PREFIX
 from clinaudit.notes.samples import samples
 from clinaudit.paths import home
 from clinaudit.subject.choice import check_usable, default_profile
+from clinaudit.subject.identity import OTHER_PRECISION
 from clinaudit.subject.saved_latents import read_saved_latents
 from clinaudit.tgs.routing import RoutingSettings, late_layer
 
@@ -58,13 +59,18 @@ def _short_hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _weight_fingerprints(model: Any) -> dict[str, str]:
-    """A folder has no revision, so its weights are hashed: as loaded and, where that differs, as `fast` rounds them."""
-    loaded = fingerprint(model.parameters())
-    rounded = (
-        fingerprint(weight.bfloat16() for weight in model.parameters()) if model.dtype == torch.float32 else loaded
-    )
-    return {"weights": loaded} if rounded == loaded else {"weights": loaded, "weights_in_bfloat16": rounded}
+def _weight_fingerprints(model: Any, folder: Path | None) -> dict[str, str]:
+    """A folder has no revision, so the weights are hashed.
+
+    `fast` rounds a checkpoint that is not bfloat16, so such a model has a second hash: that of the other precision.
+    """
+    weights = dict(model.named_parameters())
+    loaded = other = fingerprint(weights.values())
+    if model.dtype == torch.float32:
+        other = fingerprint(weight.bfloat16() for weight in weights.values())
+    elif folder and next(stored_weights(folder, weights), torch.empty(0, dtype=model.dtype)).dtype != model.dtype:
+        other = fingerprint(stored_weights(folder, weights))
+    return {"weights": loaded} if other == loaded else {"weights": loaded, OTHER_PRECISION: other}
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,8 @@ class Setup:
 
 
 class Subject:
+    """A loaded model with its profile, engine and SAEs. `load` makes one."""
+
     def __init__(
         self,
         profile: Profile,
@@ -94,8 +102,10 @@ class Subject:
         tokenizer: Any,
         dictionaries: dict[int, SaeDictionary],
         remarks: tuple[str, ...] = (),
+        folder: Path | None = None,  # that the weights were read from
     ):
-        self.profile = self.given_profile = profile
+        self.profile = profile
+        self.given_profile = profile  # without the user's saved latents
         # What `--model` and `--precision` take to load this subject again, from any folder.
         self.source = profile.source or profile.model
         self.precision: Precision = "exact" if network.dtype == torch.float32 else "fast"
@@ -118,7 +128,7 @@ class Subject:
         self.identity = {
             "name": profile.model,
             "revision": profile.revision,
-            **_weight_fingerprints(network.model),
+            **_weight_fingerprints(network.model, folder),
             "chat_template": _short_hash(f"{tokenizer.chat_template}{profile.system}"),
             "device": self.setup.device,
             "dtype": self.setup.dtype,
@@ -144,6 +154,7 @@ class Subject:
         return subject
 
     def sae_folder(self, layer: int) -> Path | None:
+        """Where the layer's SAE is on disk. None for one from the hub."""
         source = next(source for source in self.profile.saes if source.layer == layer)
         return Path(source.path) if source.path and not source.repo else None
 
@@ -156,13 +167,14 @@ class Subject:
         return self._build(question.before_note, note, question.asking_for_reasons, question.answers, RACE_PREFIX)
 
     def note_residuals(self, notes: list[str], layer: int) -> list[tuple[Prompt, torch.Tensor]]:
-        """Each note's own tokens at `layer`, with no later block run."""
+        """Each note's prompt, and the residuals of the note's tokens at `layer`. No later block is run."""
         prompts = [self.prompt(note, READING_QUESTION) for note in notes]
         start = min(prompt.note_positions.start for prompt in prompts)
-        rows = self.engine.stop_at(layer, prompts[0].ids[:start], [p.through_note[start:] for p in prompts])
-        return [(p, row[p.note_positions.start - start :]) for p, row in zip(prompts, rows, strict=True)]
+        rows = self.engine.stop_at(layer, prompts[0].ids[:start], [prompt.through_note[start:] for prompt in prompts])
+        return [(prompt, row[prompt.note_positions.start - start :]) for prompt, row in zip(prompts, rows, strict=True)]
 
     def sample_fit(self, layer: int, count: int) -> Fit:
+        """How well the layer's SAE reconstructs the first `count` sample notes."""
         rows = self.note_residuals([sample.text for sample in samples()[:count]], layer)
         with self.engine.owning():
             return measure_fit(self.dictionaries[layer], torch.cat([row for _, row in rows]))
@@ -180,7 +192,7 @@ class Subject:
         return self.known_scale(latent) or 1.0
 
     def known_scale(self, latent: Latent) -> float | None:
-        """The scale if it takes no pass. A latent that was never seen to fire gets the median of the others'."""
+        """The scale, or None if it would take a forward pass. A latent never seen to fire gets the median scale."""
         scales = self.dictionaries[latent.layer].scales
         if scales is None or not scales.any():
             return None
@@ -200,7 +212,7 @@ def load(
     try:
         subject = assemble(profile, device, dtype, (*device_remarks(device), *remarks), progress)
         subject.precision = precision
-        _check_belongs(subject)
+        _check_profile_fits_model(subject)
     except (RuntimeError, MemoryError, OutOfMemory) as error:
         if not (isinstance(error, OutOfMemory) or is_out_of_memory(error)):
             raise
@@ -225,17 +237,19 @@ def assemble(
     model, tokenizer = load_model(profile, device, weight_dtype, progress)
     network = network_of(model, dtype)
     dictionaries = {source.layer: load_dictionary(source, network, progress) for source in profile.saes}
+    folder = model_folder(profile)
     if not Path(profile.model).is_absolute():
         # A hub snapshot's folder is named after its commit.
-        profile = profile.model_copy(update={"revision": model_folder(profile).name})
-    return Subject(profile, network, tokenizer, dictionaries, remarks)
+        profile = profile.model_copy(update={"revision": folder.name})
+    return Subject(profile, network, tokenizer, dictionaries, remarks, folder)
 
 
-def _check_belongs(subject: Subject) -> None:
-    """An SAE from another model of the same width loads without complaint, so its fit is measured."""
+def _check_profile_fits_model(subject: Subject) -> None:
+    """Refuse a layer, latent or SAE that is not this model's."""
     late_layer(subject.engine.network.n_layers, subject.routing)
     for named in subject.profile.latents:
         subject.engine.check(named.latent)
+    # An SAE from another model of the same width loads without complaint, so its fit is measured.
     for source in subject.profile.saes:
         explained = subject.sample_fit(source.layer, count=1).explained_variance or 0.0
         if not explained >= source.min_explained_variance:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from filelock import FileLock
 
-from clinaudit.files import read_record, write_record
+from clinaudit.files import private_folder, read_record, write_record
 from clinaudit.model.edits import Latent
 from clinaudit.model.profiles import NamedLatent, Profile
 from clinaudit.stats import Interval
@@ -22,7 +22,7 @@ class Description:
     text: str
     written_by: str | None  # the explainer model; None for the user's own words
     score: Interval | None = None  # detection AUROC on held-out examples
-    examples: int = 0  # activating ones that it was scored on, beside as many that are not
+    examples: int = 0  # how many activating examples it was scored on, with as many that do not activate
 
     @property
     def reliable(self) -> bool:
@@ -30,13 +30,13 @@ class Description:
 
     @property
     def standing(self) -> str:
+        """Who wrote the description and how far it can be trusted, in words for the user."""
         if self.written_by is None:
             return "your own words, not scored"
         if self.score is None:
             return "model-written, too few examples to score: unreliable"
-        return f"model-written, detection {self.score.value:.2f}" + (
-            "" if self.reliable else ", near chance: unreliable"
-        )
+        scored = f"model-written, detection {self.score.value:.2f}"
+        return scored if self.reliable else f"{scored}, near chance: unreliable"
 
 
 @dataclass
@@ -85,7 +85,8 @@ def read_saved_latents(path: Path) -> SavedLatents:
 
 @contextmanager
 def changing(path: Path) -> Iterator[SavedLatents]:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    """Read the saved latents under a lock, and write them back when the block ends."""
+    private_folder(path.parent)
     with FileLock(path.with_suffix(".lock")):
         saved_latents = read_saved_latents(path)
         yield saved_latents

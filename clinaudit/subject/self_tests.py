@@ -84,7 +84,7 @@ def _spans(subject: Subject, cases: list[_Case]) -> SelfTest:
 def _answer_mass(subject: Subject, prompts: list[Prompt]) -> SelfTest:
     """A margin means little unless the model's next token is one of the answers."""
     least = min(subject.engine.readout(prompt).answer_mass for prompt in prompts)
-    detail = f"Yes and No hold {least:.0%} or more of the next token's probability (limit {_LEAST_ANSWER_MASS:.0%})"
+    detail = f"Yes and No hold at least {least:.0%} of the next token's probability (limit {_LEAST_ANSWER_MASS:.0%})"
     return SelfTest("Answer mass", detail, least >= _LEAST_ANSWER_MASS)
 
 
