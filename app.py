@@ -12,4 +12,4 @@ if __name__ == "__main__":
         show(session)
 else:
     # `streamlit run` imports this file first, which puts the guard in place before any connection.
-    app = st.App(__file__, middleware=service.MIDDLEWARE, lifespan=service.lifespan)
+    app = st.App(__file__, middleware=service.middleware(), lifespan=service.lifespan)

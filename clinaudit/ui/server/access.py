@@ -1,4 +1,4 @@
-"""Who may use the server. By default that is this machine alone; a shared server needs a login."""
+"""Who may use the server. By default that is its owner, on this machine; a shared server needs a login."""
 
 import argparse
 import hashlib
@@ -34,6 +34,8 @@ def is_loopback(address: str | None) -> bool:
 
 @dataclass(frozen=True)
 class Access:
+    """The options of a shared server. With no `login`, the server has one user."""
+
     login: str = ""
     public_host: str = ""
     user_header: str = "X-Forwarded-User"
@@ -62,14 +64,17 @@ class Access:
             raise AuditError(f"The data folder {self.data} does not exist.")
 
     def admits(self, client: str, users: Sequence[str], secrets: Sequence[str]) -> bool:
-        """With OIDC, anyone may reach the page that asks them to log in."""
+        """Whether a request comes by the right way, given its address and the proxy's headers.
+
+        With no login, the guard goes on to check the account. With OIDC, anyone may reach the login page.
+        """
         if self.login != "proxy":
             return bool(self.login) or is_loopback(client)
-        known = os.environ.get(SECRET_VARIABLE, "").encode()
+        expected = os.environ.get(SECRET_VARIABLE, "").encode()
         return (
             len(users) == len(secrets) == 1
             and bool(users[0].strip())
-            and hmac.compare_digest(secrets[0].encode(), known)
+            and hmac.compare_digest(secrets[0].encode(), expected)
         )
 
     def home_of(self, user: str) -> Path:

@@ -20,9 +20,10 @@ _REST_SECONDS = 0.25
 
 @dataclass
 class _Page:
+    # Each pair is what the page was drawn from, and a function that gives its present value.
     watched: list[tuple[Hashable, Callable[[], Hashable]]] = field(default_factory=list)
     last_ran: float = field(default_factory=time.monotonic)
-    away: float = 0
+    seconds_away: float = 0
 
 
 _pages: dict[str, _Page] = {}  # by session
@@ -44,14 +45,14 @@ def redraw_on_change(seen: Hashable, now: Callable[[], Hashable]) -> None:
 
 
 async def keep_redrawing() -> None:
-    """On the server's event loop, where no click can come between finding a session idle and starting it."""
+    """Runs on the server's event loop, so that no click can come between finding a session idle and rerunning it."""
     while True:
         await asyncio.sleep(_POLL_SECONDS)
-        for name, page in list(_pages.items()):
-            if (session := Runtime.instance().get_app_session(name)) is None:
-                page.away += _POLL_SECONDS
-                if page.away > st.get_option("server.disconnectedSessionTTL"):  # until then, it can come back
-                    del _pages[name]
+        for session_id, page in list(_pages.items()):
+            if (session := Runtime.instance().get_app_session(session_id)) is None:
+                page.seconds_away += _POLL_SECONDS
+                if page.seconds_away > st.get_option("server.disconnectedSessionTTL"):  # it can no longer reconnect
+                    del _pages[session_id]
             # Streamlit has no public call for this. It does the same when a source file is saved.
             elif session._scriptrunner is not None:
                 page.last_ran = time.monotonic()

@@ -1,4 +1,4 @@
-"""What all sessions share: the guard on connections, the worker and the model."""
+"""What all sessions share: the worker and the model. It also starts and stops the server's own tasks."""
 
 import argparse
 import asyncio
@@ -10,16 +10,13 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import streamlit as st
-from starlette.datastructures import Headers
 from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from clinaudit.errors import AuditError
 from clinaudit.scheduler import Job, Priority, Worker
 from clinaudit.startup import collect_garbage_rarely
-from clinaudit.ui.server.access import SECRET_HEADER, Access, add_options
+from clinaudit.ui.server.access import Access, add_options
+from clinaudit.ui.server.guard import Guard, print_token
 from clinaudit.ui.server.redraws import keep_redrawing
 
 if TYPE_CHECKING:
@@ -39,35 +36,13 @@ def access() -> Access:
     return Access.of(_options())
 
 
-class Guard:
-    """Refuse whoever is not let in, and pages of other sites that are open in a user's browser.
-
-    Streamlit refuses those pages too, but asks an outside service for this machine's address first.
-    """
-
-    def __init__(self, app: ASGIApp):
-        self.app = TrustedHostMiddleware(app, access().hosts)
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or self._allowed(scope):
-            await self.app(scope, receive, send)
-        elif scope["type"] == "websocket":
-            await send({"type": "websocket.close", "code": 1008})
-        else:
-            await PlainTextResponse("clinaudit does not serve this request.", 403)(scope, receive, send)
-
-    @staticmethod
-    def _allowed(scope: Scope) -> bool:
-        headers, rules = Headers(scope=scope), access()
-        own = [None, *(f"{scheme}://{headers.get('host')}" for scheme in ("http", "https"))]
-        admitted = rules.admits(scope["client"][0], headers.getlist(rules.user_header), headers.getlist(SECRET_HEADER))
-        return admitted and headers.get("origin") in own
-
-
-MIDDLEWARE = [Middleware(Guard)]
+def middleware() -> list[Middleware]:
+    return [Middleware(Guard, access())]
 
 
 class Service:
+    """The model, loaded in the background, and the worker that owns its device."""
+
     def __init__(self, model: str | None, precision: Any):
         self.worker = Worker()
         self.progress: tuple[str, float | None] = ("Starting", None)
@@ -106,6 +81,8 @@ async def lifespan(_: object) -> AsyncIterator[None]:
         find_spec("authlib") and st.secrets.load_if_toml_exists() and "auth" in st.secrets
     ):
         raise AuditError("--login oidc needs the `login` extra, and an [auth] section in ~/.streamlit/secrets.toml.")
+    if not access().login:
+        print_token(f"http://localhost:{st.get_option('server.port')}")
     collect_garbage_rarely()
     service()
     redrawing = asyncio.create_task(keep_redrawing())
