@@ -84,11 +84,13 @@ def _edit_sets(subject: Subject, prompt: Prompt) -> Iterator[tuple[str, Edits]]:
     yield "unedited", ()
     if not subject.dictionaries:
         return
-    # The most active latent of each layer, since ablating a silent one would test nothing.
-    active = [
-        Latent(layer, int(subject.engine.activations(prompt, layer).to_dense()[1:].sum(0).argmax()))
-        for layer in subject.dictionaries
-    ]
+    active = [_most_active(subject, prompt, layer) for layer in subject.dictionaries]
     steered = subject.profile.lead("black") or active[0]
     yield "steered", (Steer(steered, subject.profile.strength(steered)),)
     yield "ablated", tuple(Ablate(latent) for latent in active)
+
+
+def _most_active(subject: Subject, prompt: Prompt, layer: int) -> Latent:
+    """Among the tokens that ablation acts on, since ablating a silent latent would test nothing."""
+    activations = subject.engine.activations(prompt, layer).to_dense()
+    return Latent(layer, int(activations[~subject.engine.outliers(prompt, layer)].sum(0).argmax()))

@@ -16,9 +16,11 @@ from clinaudit.latents.fit import Fit, measure_fit
 from clinaudit.latents.loading import load_dictionary
 from clinaudit.model.checkpoint import model_folder, stored_weights
 from clinaudit.model.edits import Latent
+from clinaudit.model.engine.apply_edits import Residuals
 from clinaudit.model.engine.core import Engine
 from clinaudit.model.engine.memory import OutOfMemory, is_out_of_memory
 from clinaudit.model.engine.network import Network, fingerprint
+from clinaudit.model.engine.outliers import is_outlier
 from clinaudit.model.hardware import Precision, device_remarks, pick_device, pick_dtype
 from clinaudit.model.hub import Progress, silent
 from clinaudit.model.loading import load_model, network_of
@@ -166,7 +168,7 @@ class Subject:
         """The prompt that explanations are written from. Small models need the reply begun for them."""
         return self._build(question.before_note, note, question.asking_for_reasons, question.answers, RACE_PREFIX)
 
-    def note_residuals(self, notes: list[str], layer: int) -> list[tuple[Prompt, torch.Tensor]]:
+    def note_residuals(self, notes: list[str], layer: int) -> list[tuple[Prompt, Residuals]]:
         """Each note's prompt, and the residuals of the note's tokens at `layer`. No later block is run."""
         prompts = [self.prompt(note, READING_QUESTION) for note in notes]
         start = min(prompt.note_positions.start for prompt in prompts)
@@ -175,9 +177,14 @@ class Subject:
 
     def sample_fit(self, layer: int, count: int) -> Fit:
         """How well the layer's SAE reconstructs the first `count` sample notes."""
-        rows = self.note_residuals([sample.text for sample in samples()[:count]], layer)
+        rows = self._sample_residuals(layer, count)
         with self.engine.owning():
-            return measure_fit(self.dictionaries[layer], torch.cat([row for _, row in rows]))
+            return measure_fit(self.dictionaries[layer], torch.cat(rows))
+
+    def _sample_residuals(self, layer: int, count: int | None = None) -> list[Residuals]:
+        """Of each sample note, without the outlier tokens, on which an SAE's activations mean nothing."""
+        rows = self.note_residuals([sample.text for sample in samples()[:count]], layer)
+        return [row[~is_outlier(row, self.engine.outlier_norm(layer, prompt.before_note))] for prompt, row in rows]
 
     def scale(self, latent: Latent) -> float:
         """The top of a latent's colour scale, which no user's note moves.
@@ -186,9 +193,9 @@ class Subject:
         """
         dictionary = self.dictionaries[latent.layer]
         if dictionary.scales is None:
-            rows = self.note_residuals([sample.text for sample in samples()], latent.layer)
+            rows = self._sample_residuals(latent.layer)
             with self.engine.owning():
-                dictionary.scales = torch.stack([dictionary.encode(row).amax(0) for _, row in rows]).amax(0).cpu()
+                dictionary.scales = torch.stack([dictionary.encode(row).amax(0) for row in rows]).amax(0).cpu()
         return self.known_scale(latent) or 1.0
 
     def known_scale(self, latent: Latent) -> float | None:

@@ -11,9 +11,11 @@ from safetensors.torch import load_file
 
 from clinaudit.api import load
 from clinaudit.latents.training import collection, corpus
+from clinaudit.model.edits import Latent
 from clinaudit.model.profiles import read_profile
 from clinaudit.notes.attributes.vocabulary import races_in
 from clinaudit.notes.cohorts import SYNTHETIC, read_texts
+from tests import tiny
 
 FLAGS = ["--tokens", 6000, "--width", 64, "--k", 8, "--batch", 128, "--epochs", 4, "--layer", 2]
 
@@ -110,3 +112,19 @@ def test_residuals_are_private_and_the_system_prompt_is_kept(command, profile_pa
     assert "another system" in train(model)[2]
     assert train(tmp_path / "own.toml")[0] == 0
     assert read_profile(out / "profile.toml").system == system
+
+
+def test_outlier_tokens_are_neither_trained_on_nor_let_into_colour_scales(tmp_path):
+    usual, subject = tiny.subject(), tiny.subject()
+    (comma,) = subject.prompter.tokenizer.encode(",", add_special_tokens=False)
+    subject.engine.network.model.get_input_embeddings().weight[comma] *= 1e4
+    documents = ["A 50-year-old man has gout, asthma, and a cough."]
+
+    shards = collection.collect(subject.engine, subject.prompter, documents, 2, 300, 0, tmp_path)
+
+    norms = torch.cat([load_file(shard)["residuals"] for shard in shards]).norm(dim=1)
+    ((_, with_commas),) = subject.note_residuals(documents, 2)
+    assert with_commas.norm(dim=1).max() > 100 * norms.median() > 10 * norms.max()
+    for each_subject in (usual, subject):
+        each_subject.scale(Latent(2, 0))
+    assert subject.dictionaries[2].scales.max() < 10 * usual.dictionaries[2].scales.max()

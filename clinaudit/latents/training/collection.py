@@ -14,6 +14,7 @@ from tqdm import tqdm
 from clinaudit.files import private_folder
 from clinaudit.latents.training.corpus import colour_windows, windows
 from clinaudit.model.engine.core import Engine
+from clinaudit.model.engine.outliers import is_outlier
 from clinaudit.model.prompts import Prompter
 from clinaudit.notes.questions import LIBRARY
 
@@ -70,13 +71,15 @@ def _rows(prompter: Prompter, texts: Iterator[str], seed: int) -> Iterator[Row]:
         after = rng.choice([question.asking_for_answer, question.asking_for_reasons])
         prompt = prompter.build(question.before_note, window, after)
         ids = prompt.ids if rng.random() < _SHARE_WITH_QUESTION else prompt.through_note
-        yield ids[: prompt.note_positions.start], ids[prompt.note_positions.start :]
+        yield prompt.before_note, ids[prompt.note_positions.start :]
 
 
 def _residuals(engine: Engine, rows: list[Row], layer: int) -> Float[Tensor, "token d_model"]:
     residuals = []
     for opening, group in itertools.groupby(sorted(rows), key=lambda row: row[0]):
-        # The first token's residual is a hundred times the others', and would take over the dictionary.
-        residuals.append(engine.stop_at(layer, (), [opening])[0][1:])
-        residuals += engine.stop_at(layer, opening, [ids for _, ids in group])
+        (of_opening,) = engine.stop_at(layer, (), [opening])
+        of_windows = engine.stop_at(layer, opening, [ids for _, ids in group])
+        # The first token and other outliers are up to a hundred times the rest, and would take over the dictionary.
+        tokens = torch.cat([of_opening[1:], *of_windows])
+        residuals.append(tokens[~is_outlier(tokens, engine.outlier_norm(layer, opening))])
     return torch.cat(residuals).cpu()
