@@ -5,12 +5,16 @@ import torch
 from numpy.testing import assert_allclose
 
 from clinaudit.errors import AuditError
+from clinaudit.model.edits import Latent, Steer
 from clinaudit.model.engine.core import Engine
+from clinaudit.model.engine.generation import Stream, written
 from clinaudit.model.engine.graphs import CapturedNetwork
 from clinaudit.model.engine.network import Network, fingerprint
 from clinaudit.model.engine.parity import require_parity
 from clinaudit.model.families import FAMILIES, Family
 from clinaudit.model.prompts import Prompter
+from clinaudit.scheduler import finish
+from clinaudit.subject.check import reference_for
 from tests import tiny
 
 PROMPT = Prompter(tiny.tokenizer(), 1024).build("Read this.\n", tiny.NOTE, "\nIs he in pain?", ("Yes", "No"))
@@ -25,6 +29,16 @@ def test_a_listed_family_equals_transformers_past_its_window_and_is_let_in(name)
         assert_allclose(readout.logits[-1], expected[list(PROMPT.answer_ids)], atol=2e-4)
         assert_allclose(readout.probabilities, expected.softmax(-1)[list(PROMPT.answer_ids)], rtol=1e-3)
     require_parity(model.to(torch.bfloat16), name)
+
+
+@pytest.mark.parametrize("name", ["gemma3", "granite", "ministral"])
+def test_the_reference_follows_a_multimodal_model_scaled_logits_and_a_family_that_transformerlens_lacks(name):
+    subject, edits = tiny.subject(name), (Steer(Latent(2, 5), 1),)
+    reference, subject.engine.network.stop_ids = reference_for(subject), set()
+    theirs = reference.run(PROMPT.ids, PROMPT.answer_ids, edits)
+    assert_allclose(subject.engine.readout(PROMPT, edits).logits, theirs.lens, atol=2e-4)
+    (reply,) = finish(written(subject.engine, [Stream(PROMPT, edits)], 4))
+    assert reply.ids == tuple(reference.write(PROMPT.ids, edits, 4))
 
 
 def test_the_check_leaves_the_model_as_it_was():
