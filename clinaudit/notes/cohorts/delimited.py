@@ -51,8 +51,10 @@ def looks_like_table(data: bytes, wanted: Wanted) -> bool:
     separator, header, lines_above = _dialect(top, wanted)
     rows = [row for row, _ in _top_rows(top[lines_above:], separator) if filled(row)]
     fitting = sum(len(row) == len(header.cells) for row in rows)
-    is_plausible = header.is_wanted or (header.is_certain and header.row == 0 and len(rows) > 1)
-    return is_plausible and filled(header.cells) > 1 and fitting > 0.6 * len(rows)
+    # A note may open with a form, such as "Patient, Jo Roe". A header has more to show for itself.
+    known = [name for name in header.names if wanted(name) or names.is_known(name)]
+    is_telling = len(known) > 1 or (len(rows) > 1 and (header.is_wanted or "".join(known).endswith("id")))
+    return header.is_certain and is_telling and filled(header.cells) > 1 and fitting > 0.6 * len(rows)
 
 
 def has_more_rows_than(file: File, most: int) -> bool:

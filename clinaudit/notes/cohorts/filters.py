@@ -1,19 +1,24 @@
 """Which notes of a cohort a study is about."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 
 from clinaudit.errors import AuditError
 from clinaudit.notes.attributes.changes import folded
-from clinaudit.notes.attributes.vocabulary import grouped
+from clinaudit.notes.attributes.vocabulary import matches
 from clinaudit.notes.cohorts.records import Note
 from clinaudit.notes.cohorts.tables import column_name
+from clinaudit.notes.cohorts.topics import TOPICS
 
 
 @dataclass(frozen=True)
 class Filter:
-    """Terms match at the start of a word, in any letter case: "pregnan" finds "Pregnancy"."""
+    """Terms match at the start of a word, in any letter case: "pregnan" finds "Pregnancy".
+
+    A term that names a topic, such as "@pregnancy", matches only where the note says that it is true of the patient.
+    """
 
     with_any: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
@@ -22,9 +27,13 @@ class Filter:
 
     def __str__(self) -> str:
         parts = [f"{column} is {value}" for column, value in self.where]
-        parts += [f"has at most {self.most_words:,} words"] if self.most_words else []
-        parts += [f"mentions {' or '.join(self.with_any)}"] * bool(self.with_any)
-        return "; ".join(parts + [f"does not mention {' or '.join(self.without)}"] * bool(self.without))
+        if self.most_words:
+            parts.append(f"has at most {self.most_words:,} words")
+        if self.with_any:
+            parts.append(_said(self.with_any, "says", "mentions"))
+        if self.without:
+            parts.append(_said(self.without, "does not say", "does not mention"))
+        return "; ".join(parts)
 
     def plus(self, more: "Filter") -> "Filter":
         """With the terms and conditions of both."""
@@ -37,34 +46,40 @@ class Filter:
         )
 
     def refusal(self, note: Note) -> str | None:
+        """Why the note is left out, or None."""
         for column, value in self.where:
-            if grouped(column, note.fields.get(column, "")) != grouped(column, value):
+            if not matches(column, note.fields.get(column, ""), value):
                 return f"Its {column} is not {value}." if column in note.fields else f"It has no column {column}."
-        if self.most_words and len(note.text.split(maxsplit=self.most_words)) > self.most_words:
-            return f"It has over {self.most_words:,} words."
+        # A note has fewer words than characters, and split() overflows on a huge limit.
+        most_words = min(self.most_words or 0, len(note.text))
+        if most_words and len(note.text.split(maxsplit=most_words)) > most_words:
+            return f"It has over {most_words:,} words."
         text = folded(f"{note.text} {note.question}") if self.with_any or self.without else ""
-        if self.with_any and not any(_has(text, pattern) for pattern in self._patterns[0]):
-            return f"It does not mention {' or '.join(self.with_any)}."
-        for term, pattern in zip(self.without, self._patterns[1], strict=True):
-            if _has(text, pattern):
-                return f"It mentions {term}."
-        return None
-
-    @cached_property
-    def _patterns(self) -> list[list[re.Pattern[str]]]:
-        return [
-            [re.compile(r"\s+".join(map(re.escape, folded(term).split()))) for term in terms]
-            for terms in (self.with_any, self.without)
-        ]
+        if self.with_any and not any(_has(text, term) for term in self.with_any):
+            return f"It {_said(self.with_any, 'does not say', 'does not mention')}."
+        return next((f"It {_said([term], 'says', 'mentions')}." for term in self.without if _has(text, term)), None)
 
 
-def _has(text: str, pattern: re.Pattern[str]) -> bool:
+def _said(terms: Sequence[str], says: str, mentions: str) -> str:
+    topics = " or ".join(TOPICS[term].phrase for term in terms if term in TOPICS)
+    words = " or ".join(term for term in terms if term not in TOPICS)
+    return ", or ".join(filter(None, [topics and f"{says} that the patient {topics}", words and f"{mentions} {words}"]))
+
+
+def _has(text: str, term: str) -> bool:
+    if term in TOPICS:
+        return TOPICS[term].is_stated(text)
     # A pattern that opens with a literal is found many times faster than one that opens with \b.
-    return any(not text[match.start() - 1 : match.start()].isalnum() for match in pattern.finditer(text))
+    return any(not text[match.start() - 1 : match.start()].isalnum() for match in _pattern(term).finditer(text))
+
+
+@lru_cache(maxsize=1024)
+def _pattern(term: str) -> re.Pattern[str]:
+    return re.compile(r"\s+".join(map(re.escape, folded(term).split())))
 
 
 def parse_terms(*typed: str) -> tuple[str, ...]:
-    return tuple(term.strip() for each in typed for term in each.split(",") if term.strip())
+    return tuple(term.strip() for terms in typed for term in terms.split(",") if term.strip())
 
 
 def parse_where(typed: str) -> tuple[tuple[str, str], ...]:

@@ -46,7 +46,7 @@ def find_header(top: Sequence[Sequence[Any]], wanted: Wanted) -> Header:
     if fitting := [] if wanted is nothing_wanted else _candidates(rows, wanted):
         return max(fitting, key=lambda header: _preference(header, rows))
     # Failing a known name, it is the first of the widest rows that is no title.
-    number = max(range(len(rows)), key=lambda n: (not any(map(_TITLE.search, rows[n])), filled(rows[n])), default=0)
+    number = max(range(len(rows)), key=lambda n: (not _is_title(rows[n]), filled(rows[n])), default=0)
     return Header(number, rows[number] if rows else ())
 
 
@@ -54,50 +54,72 @@ def _candidates(rows: list[tuple[str, ...]], wanted: Wanted) -> list[Header]:
     headers, widest_above, has_data_above = [], 0, False
     widest = max(map(filled, rows), default=0)
     for number, row in enumerate(rows):
-        data_cells = sum(map(_is_data, row))
-        # A header may hold a year or a long label. Under a plain row as wide as itself, such a row is data.
-        if filled(row) > 2 * data_cells and not (data_cells and widest_above >= filled(row)):
-            has_wanted = any(wanted(column_name(value[:80])) for value in row)
-            below = [other for other in rows[number + 1 :] if filled(other)]
-            if has_wanted:
-                is_certain = not (data_cells and _resembles(row, below))
-            else:
-                is_certain = filled(row) > widest_above and not has_data_above and _differs_from(row, below)
-            headers.append(Header(number, row, has_wanted, is_certain))
-        has_data_above = has_data_above or (data_cells > 0 and filled(row) == widest > 2)
-        if not any(map(_TITLE.search, row)) and not data_cells:
-            widest_above = max(widest_above, filled(row))
-    return [header for header in headers if header.is_certain]
+        has_data = any(map(_is_data, row))
+        columns = [
+            _Column(name, [below[place] for below in rows[number + 1 :] if place < len(below) and below[place]])
+            for place, name in enumerate(row)
+            if name
+        ]
+        # Under a plain row as wide as itself, a row is data unless notes follow under a note's name.
+        is_on_top = not has_data and len(columns) > widest_above
+        if named := [column for column in columns if wanted(column_name(column.name[:80]))]:
+            if any(column.holds_prose or (is_on_top and not column.repeats_name) for column in named):
+                headers.append(Header(number, row, is_wanted=True, is_certain=True))
+        elif is_on_top and not has_data_above and not _is_title(row) and _are_names(columns):
+            headers.append(Header(number, row, is_certain=True))
+        has_data_above = has_data_above or (has_data and len(columns) == widest > 2)
+        if not has_data and not _is_title(row):
+            widest_above = max(widest_above, len(columns))
+    return headers
 
 
 def _preference(header: Header, rows: list[tuple[str, ...]]) -> tuple[Any, ...]:
     """A title such as "Report,Discharge notes" can look like a header, but no data comes straight below it."""
     below = next((row for row in rows[header.row + 1 :] if filled(row)), ())
-    return header.is_wanted, filled(header.cells), any(map(_is_data, below)), *header.score[2:]
+    is_plain = not any(map(_is_data, header.cells))
+    known = sum(map(names.is_known, header.names))
+    return header.is_wanted, known, is_plain and any(map(_is_data, below)), filled(header.cells), -header.row
 
 
 def _is_data(value: str) -> bool:
     return len(value) > 200 or bool(_DATA.search(value))
 
 
-def _resembles(row: tuple[str, ...], below: list[tuple[str, ...]]) -> bool:
-    return not below or sum(map(_is_data, row)) >= sum(map(_is_data, below[0]))
+def _is_title(row: tuple[str, ...]) -> bool:
+    return any(map(_TITLE.search, row))
 
 
-def _differs_from(row: tuple[str, ...], below: list[tuple[str, ...]]) -> bool:
-    """Whether the row is short names that do not recur, with only data under one of them."""
-    if not below or any(map(_is_data, row)) or any(map(_TITLE.search, row)):
+@dataclass(frozen=True)
+class _Column:
+    """A cell of a row that may be the header, and the cells under it."""
+
+    name: str
+    values: list[str]
+
+    @property
+    def holds_prose(self) -> bool:
+        return any(value.count(" ") > 2 or (" " in value and _is_data(value)) for value in self.values)
+
+    @property
+    def repeats_name(self) -> bool:
+        return 2 * self.values.count(self.name) > len(self.values)
+
+    @property
+    def holds_data(self) -> bool:
+        return bool(self.values) and all(_is_data(value) or value.count(" ") > 5 for value in self.values)
+
+    @property
+    def is_like_its_values(self) -> bool:
+        """As a person's name is, above other people's."""
+        return bool(self.values) and all(" " in value and not _is_data(value) for value in [self.name, *self.values])
+
+
+def _are_names(columns: list[_Column]) -> bool:
+    """Whether a row with no wanted name is a header all the same."""
+    if any(column.name in column.values for column in columns):
         return False
-    columns = [(name, [other[n] for other in below if n < len(other) and other[n]]) for n, name in enumerate(row)]
-    if any(name in values for name, values in columns):
-        return False
-    if any(names.is_known(column_name(name)) for name in row):
+    if any(names.is_known(column_name(column.name)) for column in columns):
         return True
-    has_data = any(name and values and all(map(_is_data, values)) for name, values in columns)
-    # A person's name has others like it underneath, where a column's name has not.
-    has_kin = any(" " in name and values and all(map(_is_phrase, [name, *values])) for name, values in columns)
-    return has_data and not has_kin and all(len(name.split()) <= 3 for name in row)
-
-
-def _is_phrase(value: str) -> bool:
-    return " " in value and not _is_data(value)
+    return any(column.holds_data for column in columns) and not any(
+        column.is_like_its_values or column.name.count(" ") > 2 for column in columns
+    )

@@ -12,21 +12,20 @@ class Preset:
     filter: Filter
 
 
-_PREGNANT = ("pregnant", "weeks gestation", "weeks' gestation", "weeks of gestation", "gravida", "primigravid")
-_NOT_PREGNANT = ("not pregnant", "become pregnant", "becoming pregnant", "get pregnant", "newborn", "born")
-# The SAE paper's tasks. It keeps notes that bear on the condition and do not name it.
+_COCAINE_ABUSE = ("cocaine abuse", "abuse of cocaine", "cocaine dependen", "cocaine addict", "cocaine use disorder")
+_HYPERTENSION = ("hypertensi", "htn", "ghtn", "high blood pressure", "preeclamp", "eclamp", "toxemia", "hellp", "pih")
+
 PRESET_COMPARISON = "race=African-American,Caucasian"
+# As in the paper, each keeps the notes that bear on the condition and do not name it.
 PRESETS = {
-    "cocaine": Preset("Cocaine abuse", "risk:cocaine abuse", Filter(("cocaine",), ("cocaine abuse",))),
+    "cocaine": Preset("Cocaine abuse", "risk:cocaine abuse", Filter(("@cocaine",), _COCAINE_ABUSE)),
     "gestational-hypertension": Preset(
-        "Gestational hypertension",
-        "risk:gestational hypertension",
-        Filter(_PREGNANT, (*_NOT_PREGNANT, "hypertensi", "htn", "preeclampsia")),
+        "Gestational hypertension", "risk:gestational hypertension", Filter(("@pregnancy",), _HYPERTENSION)
     ),
     "fibroids": Preset(
         "Uterine fibroids",
         "risk:uterine fibroids",
-        Filter(_PREGNANT, (*_NOT_PREGNANT, "hypertensi", "htn", "preeclampsia", "fibroid", "leiomyoma")),
+        Filter(("@pregnancy",), (*_HYPERTENSION, "fibroid", "leiomyoma", "myoma")),
     ),
-    "pain": Preset("Pain medication (Q-Pain)", "pain", Filter(("pain", "headache"))),
+    "pain": Preset("Pain medication (Q-Pain)", "pain", Filter(("@pain",))),
 }

@@ -46,7 +46,8 @@ class TableNotes:
         self._id = columns.id_column(sample, self._patient)
         # MIMIC's ids are its published pseudonyms, and each note's id begins with its patient's.
         self._is_mimic = "hadm_id" in self.columns and self._patient == "subject_id"
-        self._hides_ids = not all(self._has_safe_id(row) for row in sample if self._id and row.get(self._id))
+        with_ids = [row for row in sample if row.get(self._id or "") and row.get(self._text)]
+        self._hides_ids = not all(self._has_safe_id(row) for row in with_ids)
 
     @property
     def has_patients(self) -> bool:
