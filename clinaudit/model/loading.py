@@ -1,9 +1,11 @@
-"""A profile's model and tokenizer, from safetensors alone and with no remote code."""
+"""A profile's model and tokenizer, from huggingface_hub.errors import StrictDataclassError
+from safetensors alone and with no remote code."""
 
 import os
 from typing import Any
 
 import torch
+from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 from transformers import (
     CONFIG_MAPPING,
@@ -33,12 +35,13 @@ def read_config(profile: Profile) -> Any:
     if not (folder / "config.json").is_file():
         raise AuditError(f"{profile.model} holds no config.json. Give the folder of a transformers model.")
     try:
-        family = PretrainedConfig.get_config_dict(folder)[0].get("model_type")
-    except OSError:
-        raise AuditError(f"The config.json of {profile.model} is damaged. Download it again.") from None
-    if family not in CONFIG_MAPPING or CONFIG_MAPPING[family] not in MODEL_FOR_CAUSAL_LM_MAPPING:
+        family = PretrainedConfig.get_config_dict(folder)[0]["model_type"]
+        is_causal_lm = family in CONFIG_MAPPING and CONFIG_MAPPING[family] in MODEL_FOR_CAUSAL_LM_MAPPING
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False) if is_causal_lm else None
+    except (OSError, ValueError, TypeError, KeyError, AttributeError, StrictDataclassError) as error:
+        raise AuditError(f"The config.json of {profile.model} is damaged. Download it again.") from error
+    if config is None:
         raise AuditError(f"{profile.model} is a {family} model. The engine runs {', '.join(FAMILIES)}.")
-    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     if getattr(config, "quantization_config", None):
         raise AuditError(f"{profile.model} is quantised. Use the model's 16-bit or 32-bit weights.")
     return config

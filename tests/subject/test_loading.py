@@ -158,6 +158,13 @@ def test_remote_code_is_never_run(folder):
     assert not (folder / "ran").exists()
 
 
+@pytest.mark.parametrize("config", ["{", "[]", "{}", '{"model_type": "llama", "hidden_size": "wide"}'])
+def test_a_damaged_config_says_so(folder, config):
+    (folder / "model/config.json").write_text(config)
+    with pytest.raises(AuditError, match="is damaged"):
+        load(folder / "model")
+
+
 def test_missing_weights_are_not_made_up(folder):
     weights = load_file(folder / "model/model.safetensors")
     del weights["model.layers.3.mlp.up_proj.weight"]
