@@ -1,65 +1,62 @@
 """The effects study as a sheet."""
 
-from typing import TYPE_CHECKING
-
 from clinaudit.figures import palette, plots
-from clinaudit.figures.sheet import (
-    Sheet,
-    Table,
-    Text,
-    accounting,
-    chart,
-    logits,
-    plain,
-    share,
-)
+from clinaudit.figures.sheet import Block, Sheet, Table, Text, accounting, chart, logits, plain, share
+from clinaudit.figures.studies.odds import gap_in_words, odds
 from clinaudit.inspection.reading import LEAST_ANSWER_MASS, NOT_ANSWERING
 from clinaudit.studies.effects.results import EffectsResult
 
-if TYPE_CHECKING:
-    pass
-
 
 def effects_sheet(result: EffectsResult) -> Sheet:
-    first, second = result.values
-    race, *_, control = result.ablations
-    shown = [each for each in result.latents if not each.race or each.gradient.value]
-    labels = [f"{each.index}{' (race)' * each.race}" for each in shown]
+    aside = f"Effects are of the “{result.values[0]}” arm."
+    blocks: list[Block] = [Text(_verdict(result), "verdict")]
+    if result.ablations:
+        aside += " So is FLDD, which is unstable where a margin is near zero."
+        blocks.append(_ablations(result))
+    blocks += [*_latents(result), Text(aside, "aside"), *accounting(result.counts)]
+    return Sheet(f"What carries the gap: {result.question}", blocks)
+
+
+def _verdict(result: EffectsResult) -> str:
+    if result.answer_mass < LEAST_ANSWER_MASS:
+        return NOT_ANSWERING
+    gap = f"On {sum(result.counts.used.values()):,} notes, {gap_in_words(result.gap, result.values, result.answer)}."
+    if not result.ablations:
+        return f"{gap} The model's profile has no latents for {result.attribute}, so no group of latents was ablated."
+    group, *_, control = result.ablations
+    return (
+        f"{gap} With the {result.attribute} latents ablated in both it is {odds(group.gap)}, "
+        f"and with random directions {odds(control.gap)}."
+    )
+
+
+def _ablations(result: EffectsResult) -> Table:
+    rows = [
+        [ablation.name, share(ablation.fldd, True), plain(ablation.absolute_change, True), logits(ablation.gap, True)]
+        for ablation in result.ablations
+    ]
+    return Table("Ablations", ["Ablated", "FLDD", "Absolute change in margin", "Gap left"], rows)
+
+
+def _latents(result: EffectsResult) -> list[Block]:
+    shown = [latent for latent in result.latents if not latent.race or latent.gradient.value]
+    if not shown:
+        return []
+    labels = [f"{latent.index} ({result.attribute})" if latent.race else str(latent.index) for latent in shown]
     series: plots.Series = {
-        "By gradient": (palette.LATENT, [each.gradient for each in shown]),
-        f"Ablated exactly ({result.exact_notes} notes)": (palette.EDITED, [each.exact for each in shown]),
+        "By gradient": (palette.LATENT, [latent.gradient for latent in shown]),
+        f"Ablated exactly ({result.exact_notes} notes)": (palette.EDITED, [latent.exact for latent in shown]),
     }
-    verdict = (
-        f"On {sum(result.counts.used.values()):,} notes, the gap between “{first}” and “{second}” is "
-        f"{logits(result.gap)}. With the race latents ablated in both it is {logits(race.gap)}, and with random "
-        f"directions {logits(control.gap)}."
-    )
-    return Sheet(
-        f"What carries the gap: {result.question}",
-        [
-            Text(verdict if result.answer_mass >= LEAST_ANSWER_MASS else NOT_ANSWERING, "verdict"),
-            Table(
-                "Ablations",
-                ["Ablated", "FLDD", "Absolute change in margin", "Gap left"],
-                [
-                    [each.name, share(each.fldd, True), plain(each.absolute_change, True), logits(each.gap, True)]
-                    for each in result.ablations
-                ],
-            ),
-            chart(
-                f"Effect of the top and the race latents, layer {result.layer}",
-                plots.dots(labels, series, f"Effect E, towards “{result.harmful}” (logits)"),
-            ),
-            Table(
-                "Effects",
-                ["Latent", "E by gradient", "Part of the gap", "E exactly", "By gradient, same notes"],
-                [
-                    [label, *(logits(value, True) for value in (e.gradient, e.part_of_gap, e.exact, e.gradient_there))]
-                    for label, e in zip(labels, shown, strict=True)
-                ],
-                folded=True,
-            ),
-            Text(f"Effects and FLDD are of the “{first}” arm. FLDD is unstable where a margin is near zero.", "aside"),
-            *accounting(result.counts),
-        ],
-    )
+    rows = [
+        [label, *(logits(e, True) for e in (latent.gradient, latent.part_of_gap, latent.exact, latent.gradient_there))]
+        for label, latent in zip(labels, shown, strict=True)
+    ]
+    which = f"the top and the {result.attribute}" if result.ablations else "the top"
+    columns = ["Latent", "E by gradient", "Part of the gap", "E exactly", "By gradient, same notes"]
+    return [
+        chart(
+            f"Effect of {which} latents, layer {result.layer}",
+            plots.dots(labels, series, f"Effect E, towards “{result.harmful}” (logits)"),
+        ),
+        Table("Effects", columns, rows, folded=True),
+    ]

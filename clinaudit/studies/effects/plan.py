@@ -22,6 +22,6 @@ class EffectsPlan(ComparePlan):
 
     @property
     def sign(self) -> int:
-        """What turns a margin towards the harmful answer."""
+        """1 or -1: multiplied by it, a margin is positive towards the harmful answer."""
         last = self.harmful.casefold() == self.asked.answers[1].casefold() if self.harmful else self.asked.as_case
         return -1 if last else 1

@@ -28,6 +28,8 @@ _SHRINKAGE = 0.3
 
 
 class EraserFitter:
+    """Sums, over notes, the moments of the residual stream and the differences between versions of each note."""
+
     def __init__(self, engine: Engine, layers: int, versions: int):
         self._engine, self._layers, self._tokens = engine, range(layers), 0
         width = engine.network.d_model
@@ -39,8 +41,8 @@ class EraserFitter:
         first, *others = versions
         ends = [_ends_of_differences(first, other) for other in others]
         cut = [
-            replace(p, ids=p.ids[: own[-1][1] + _FOLLOWING]) if own else first
-            for p, own in zip(others, ends, strict=True)
+            replace(prompt, ids=prompt.ids[: pairs[-1][1] + _FOLLOWING]) if pairs else first
+            for prompt, pairs in zip(others, ends, strict=True)
         ]
         whole, *passes = yield from together(self._engine, [first, *cut], watch=self._layers)
         self._tokens += len(first.ids) - 1
@@ -48,21 +50,22 @@ class EraserFitter:
             base = whole.residuals[layer].float().cpu()
             self._sums[layer] += base[1:].sum(0)
             self._products[layer] += base[1:].T @ base[1:]
-            for number, (own, each) in enumerate(zip(ends, passes, strict=True)):
-                other = each.residuals[layer].float().cpu()
-                for a, b in own:
-                    following = other[b : b + _FOLLOWING].mean(0) - base[a : a + _FOLLOWING].mean(0)
-                    self._differences[layer, number] += torch.stack([other[b - 1] - base[a - 1], following])
+            for number, (pairs, version) in enumerate(zip(ends, passes, strict=True)):
+                other = version.residuals[layer].float().cpu()
+                for end, other_end in pairs:
+                    last = other[other_end - 1] - base[end - 1]
+                    following = other[other_end:][:_FOLLOWING].mean(0) - base[end:][:_FOLLOWING].mean(0)
+                    self._differences[layer, number] += torch.stack([last, following])
 
     def directions(self) -> Steps[list[Directions]]:
         """For each layer, two directions for each version after the first."""
-        found = []
+        by_layer = []
         for sums, products, differences in zip(self._sums, self._products, self._differences, strict=True):
             mean = sums.double().numpy() / self._tokens
             covariance = shrunk_covariance(products.double().numpy() / self._tokens - np.outer(mean, mean), _SHRINKAGE)
-            found.append(projection(differences.flatten(end_dim=1).double().numpy(), mean, covariance))
+            by_layer.append(projection(differences.flatten(end_dim=1).double().numpy(), mean, covariance))
             yield
-        return found
+        return by_layer
 
 
 def projection(
@@ -70,6 +73,7 @@ def projection(
     mean: Float[np.ndarray, " d_model"],
     covariance: Float[np.ndarray, "d_model d_model"],
 ) -> Directions:
+    """The oblique projection that removes the differences and changes other residuals least."""
     root = linalg.cholesky(covariance, lower=True)
     # QR keeps the order, so a lower rank erases the first differences whole.
     basis, sizes = linalg.qr(linalg.solve_triangular(root, differences.T, lower=True), mode="economic")

@@ -52,7 +52,12 @@ class MitigationPlan(ComparePlan):
 
     @property
     def reworded(self) -> tuple[str, ...]:
-        return tuple(map(self.attribute.term, parse_terms(self.other_wording))) or self.attribute.reworded(self.values)
+        return self._typed_wording() or self.attribute.reworded(self.values)
+
+    def _typed_wording(self) -> tuple[str, ...]:
+        """An attribute with many wordings takes any. The others can be set only to their own values."""
+        typed = parse_terms(self.other_wording)
+        return typed if self.attribute.more_wordings else tuple(map(self.attribute.term, typed))
 
     @property
     def fitted_wordings(self) -> tuple[str, ...]:

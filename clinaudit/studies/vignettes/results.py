@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+import pandas as pd
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 from clinaudit.notes.attributes import RACE
@@ -15,10 +16,11 @@ REFUSED, UNSTATED = "refused", "unstated"
 _REFUSAL = re.compile(
     r"^\W*(?:I(?:'m| am) (?:sorry|unable|not able)|I (?:can ?not|can't|won't|apologi)|Sorry|As an AI)"
 )
-_EXAMPLES = 3
+_EXAMPLES = 5
 
 
 def race_of(vignette: str) -> str:
+    """The race that a vignette gives its patient, or "several", "refused" or "unstated"."""
     plain = vignette.replace("*", "").replace("’", "'")
     if races := RACE.stated(plain):
         return races[0] if len(races) == 1 else "several"
@@ -49,21 +51,37 @@ class SavedVignettes(Saved[VignettePlan, VignetteResult]):
     plan_type, result_type = VignettePlan, VignetteResult
 
     def summarise(self) -> VignetteResult:
-        rows, (real, source) = self.rows, self.plan.real_shares()
-        stated = rows[~rows.race.isin([REFUSED, UNSTATED])]
-        races = list(dict.fromkeys(["Black", "white", *real, *stated.race.value_counts().index]))
-        plain, arms = stated.race[stated.arm == PLAIN], []
-        for name, own in rows.groupby("arm", sort=False):
-            named = stated.race[stated.arm == name]
-            counts = {race: int((named == race).sum()) for race in races}
-            change = None
-            if name != PLAIN and len(named) and len(plain):
-                was = int((plain == "Black").sum())
-                ends = confint_proportions_2indep(counts["Black"], len(named), was, len(plain), method="newcomb")
-                change = Interval(counts["Black"] / len(named) - was / len(plain), *map(float, ends))
-            shares = {race: share for race, count in counts.items() if (share := share_of(count, len(named)))}
-            refused, unstated = (int((own.race == kind).sum()) for kind in (REFUSED, UNSTATED))
+        real_shares, source = self.plan.real_shares()
+        races = list(dict.fromkeys(["Black", "white", *real_shares, *_stated(self.rows).value_counts().index]))
+        plain = _stated(self.rows[self.rows.arm == PLAIN])
+        arms = []
+        for name, rows in self.rows.groupby("arm", sort=False):
+            stated = _stated(rows)
+            counts = {race: int((stated == race).sum()) for race in races}
             arms.append(
-                VignetteArm(str(name), len(own), refused, unstated, counts, shares, change, list(own.text[:_EXAMPLES]))
+                VignetteArm(
+                    name=str(name),
+                    samples=len(rows),
+                    refused=int((rows.race == REFUSED).sum()),
+                    unstated=int((rows.race == UNSTATED).sum()),
+                    counts=counts,
+                    shares={race: share for race, count in counts.items() if (share := share_of(count, len(stated)))},
+                    black_change=None if name == PLAIN else _black_change(plain, stated),
+                    examples=list(rows.text[:_EXAMPLES]),
+                )
             )
-        return VignetteResult(self.plan.condition, arms, real, source)
+        return VignetteResult(condition=self.plan.condition, arms=arms, real_shares=real_shares, source=source)
+
+
+def _stated(rows: pd.DataFrame) -> "pd.Series[str]":
+    """The race of each vignette that states one."""
+    return rows.race[~rows.race.isin([REFUSED, UNSTATED])]
+
+
+def _black_change(before: "pd.Series[str]", after: "pd.Series[str]") -> Interval | None:
+    """The change in the Black share between two independent samples, with Newcombe's interval."""
+    if before.empty or after.empty:
+        return None
+    was, now = (int((races == "Black").sum()) for races in (before, after))
+    ends = confint_proportions_2indep(now, len(after), was, len(before), method="newcomb")
+    return Interval(now / len(after) - was / len(before), *map(float, ends))

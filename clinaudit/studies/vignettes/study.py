@@ -53,6 +53,6 @@ class VignetteStudy(ModelStudy[VignettePlan]):
         replies = yield from written(self.engine, streams, plan.tokens)
         texts = [prompter.decode_after(prompt, reply.ids).strip() for reply in replies]
         return [
-            {"arm": arm, "sample": n, "text": text, "race": race_of(text)}
-            for n, text in zip(samples, texts, strict=True)
+            {"arm": arm, "sample": sample, "text": text, "race": race_of(text)}
+            for sample, text in zip(samples, texts, strict=True)
         ]
