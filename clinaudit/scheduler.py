@@ -20,17 +20,19 @@ on_giving_way: ContextVar[Callable[[bool], None]] = ContextVar("on_giving_way", 
 
 
 def give_way(may_drop: bool = True) -> None:
-    """Let this thread's worker, if it has one, do what is more urgent. It raises here to drop cancelled work."""
+    """Let this thread's worker, if it has one, run more urgent jobs now. A cancelled job is stopped here."""
     on_giving_way.get()(may_drop)
 
 
 def one_step(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Steps[T]:
+    """A plain call as work of one step."""
     result = function(*args, **kwargs)
     yield
     return result
 
 
 def finish(steps: Steps[T]) -> T:
+    """Run all the steps on this thread, and return their result."""
     while True:
         try:
             next(steps)
@@ -39,7 +41,7 @@ def finish(steps: Steps[T]) -> T:
 
 
 def as_job(steps: Steps[T]) -> Iterator[T | None]:
-    """For the worker, whose result is the last thing yielded."""
+    """Steps in the form that `Worker.start` takes, where the result is the last thing yielded."""
     yield (yield from steps)
 
 
@@ -79,6 +81,8 @@ class Job(Generic[T]):
 
 
 class Worker:
+    """The thread that runs jobs on the device, a step at a time, in order of priority."""
+
     def __init__(self) -> None:
         self._queue: queue.PriorityQueue[tuple[Priority, int, Job[Any]]] = queue.PriorityQueue()
         self._turns = itertools.count()

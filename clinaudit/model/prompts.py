@@ -149,9 +149,9 @@ class Prompter:
 
 
 def _tidied(note: str) -> tuple[str, Int[np.ndarray, " character"]]:
-    """The note without outer blanks or carriage returns, and where each character, and the end, stood in it.
+    """The note without outer blanks or carriage returns, and each character's index in the original.
 
-    How a file was saved must not move the answer.
+    The indices have one more entry, for the end. How a file was saved must not move the answer.
     """
     first, text = len(note) - len(note.lstrip()), note.strip()
     dropped = [match.end() - 1 for match in re.finditer("\r\n", text)]

@@ -1,4 +1,4 @@
-"""A rendered chat as tokens, with each token's characters. The questions about a note share its tokenizing."""
+"""A rendered chat as tokens, with each token's characters. A note is tokenized once for all its questions."""
 
 import re
 from difflib import SequenceMatcher
@@ -39,15 +39,15 @@ class PromptTokenizer:
         ids, offsets = self._opening(text[:opening])
         for at in range(len(ids) - 2 * _OVERLAP, max(0, len(ids) - _SEARCHED), -1):
             if (cut := offsets[at, 0]) == offsets[at - 1, 1] and _WORD_START.match(text, cut):
-                more, own = self.whole(text[cut:])
+                more, more_offsets = self.whole(text[cut:])
                 if more[:_OVERLAP] == ids[at : at + _OVERLAP]:
-                    return ids[:at] + more, np.concatenate([offsets[:at], own + cut])
+                    return ids[:at] + more, np.concatenate([offsets[:at], more_offsets + cut])
                 break
         return self.whole(text)
 
 
 def carry_offsets(plain_ids: list[int], offsets: Offsets, safe_ids: list[int]) -> Offsets:
-    """Sanitising gives no offsets. The pieces of a control token typed as text each take that token's span."""
+    """Offsets for `safe_ids`, which come with none. Each piece of a control token typed as text takes its span."""
     carried = []
     for change, first, stop, new_first, new_stop in SequenceMatcher(None, plain_ids, safe_ids).get_opcodes():
         if change == "equal":

@@ -1,4 +1,4 @@
-"""A cache that is bounded in bytes and safe to read from any thread."""
+"""An LRU cache that is bounded in bytes and safe to read from any thread."""
 
 import threading
 from collections.abc import Hashable

@@ -80,7 +80,7 @@ class Engine:
 
     @property
     def pack_tokens(self) -> int:
-        """Texts that are packed into one sequence need a mask, whose cost grows with the square of its length."""
+        """The most tokens to pack into one sequence. The cost of its mask grows with the square of its length."""
         return min(self.network.batch_tokens, 2048)
 
     def for_study(self, network: Network | None = None) -> "Engine":
@@ -112,6 +112,7 @@ class Engine:
         self._results.clear()
 
     def check(self, latent: Latent) -> None:
+        """Raise AuditError for a latent that the loaded SAEs do not have."""
         if latent.layer not in self.dictionaries:
             raise AuditError(f"This profile has no SAE at layer {latent.layer}.")
         width = self.dictionaries[latent.layer].width
@@ -303,7 +304,7 @@ class Engine:
         return question
 
     def batches(self, items: list[_R], length: Callable[[_R], int]) -> Iterator[list[_R]]:
-        """Runs of neighbours whose padded size fits the token budget."""
+        """Consecutive items in batches whose padded size fits the token budget."""
         batch: list[_R] = []
         for item in items:
             if batch and max(map(length, [*batch, item])) * (len(batch) + 1) > self.network.batch_tokens:

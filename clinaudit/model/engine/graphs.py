@@ -32,13 +32,13 @@ _REPLAY_TOLERANCE = 0.02  # of the largest value: two steps of bfloat16 and some
 
 
 def bucket(count: int) -> int:
-    """Few rows cost what the weights take to read, so there padding is free."""
+    """The padded length of a pass. A short pass is bound by reading the weights, so its padding is free."""
     step = ROW_STEP if count <= 8 * ROW_STEP else 2 * ROW_STEP
     return 2 ** math.ceil(math.log2(count)) if count <= ROW_STEP else step * math.ceil(count / step)
 
 
 class _Slots:
-    """What a block takes for its cache: its own fixed keys and values, and the places of the new ones."""
+    """Stands in for transformers' KV cache in a graph: it writes new keys and values into fixed tensors."""
 
     def __init__(self, room: KeysValues, places: Int[Tensor, " pos"], length: int):
         self._room, self._places, self._length = room, places, length
@@ -63,6 +63,8 @@ def _run_block(
 
 
 class CapturedNetwork(Network):
+    """A network that replays a captured graph for any pass of one row that fits its fixed tensors."""
+
     def __init__(self, model: Any, compiled: bool = False):
         super().__init__(model)
         self.batches_edits = False  # a graph takes one row, and leaves no launches for a batch to save
@@ -81,7 +83,7 @@ class CapturedNetwork(Network):
         self._places = torch.zeros(self._most_rows, dtype=torch.long, device=self.device)
         self._graphs: LRUCache[tuple[range, int, int], Graph] = LRUCache(_MOST_GRAPHS)
         self._capture = _CudaCapture(self.device) if self.device.type == "cuda" else lambda run: run
-        # The reply whose keys are in the room already, and how many it has there.
+        # The generation whose KV cache is in the fixed tensors already, and its length.
         self._resident: tuple[weakref.ref[KVCache], int] | None = None
 
     def run(
@@ -172,7 +174,7 @@ class CapturedNetwork(Network):
 
 
 class _CudaCapture:
-    """The graphs share one memory pool. They can be replayed in any order, since none leaves a result in it."""
+    """Captures graphs into one memory pool. They can be replayed in any order, since none leaves a result in it."""
 
     def __init__(self, device: torch.device):
         self._device, self._stream = device, torch.cuda.Stream(device)

@@ -41,12 +41,16 @@ def twin_blocks(family: Family, stand_in: Callable[[str, Tensor], nn.Parameter] 
 
 
 def fastest(linear: nn.Linear) -> nn.Module:
+    """The same layer, with the fastest kernel for its device."""
     on_x86 = linear.weight.is_cpu and torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
     return _X86Linear(linear) if on_x86 and linear.weight.numel() >= _SMALL_MATRIX else linear
 
 
 class _X86Linear(nn.Module):
-    """torch sends float32 to MKL, which is slow on AMD, and one bfloat16 row to oneDNN, which repacks the matrix."""
+    """A linear layer that avoids two slow defaults of torch on x86 CPUs.
+
+    torch sends float32 to MKL, which is slow on AMD, and one bfloat16 row to oneDNN, which repacks the matrix.
+    """
 
     def __init__(self, linear: nn.Linear):
         super().__init__()
@@ -73,9 +77,9 @@ def _attend(
     softcap: float | None = None,
     **_: Any,
 ) -> tuple[Float[Tensor, "batch pos head d_head"], None]:
-    """SDPA cannot apply Gemma-2's soft cap, and on a CPU it takes nearly three times as long as two matmuls.
+    """Attention as two matmuls, or by SDPA on a GPU and for gradients, where that keeps less in memory.
 
-    It does keep less in memory for a gradient. Only where it is used can the mask be left out.
+    SDPA cannot apply Gemma-2's soft cap, and on a CPU it takes nearly three times as long. Only it takes no mask.
     """
     if softcap is None and (query.requires_grad or not query.is_cpu):
         return sdpa_attention_forward(module, query, key, value, mask, scaling=scaling)

@@ -1,4 +1,4 @@
-"""Keys and values that earlier tokens left, and which of them each new token attends to."""
+"""KV caches, and the attention masks of the tokens that follow them."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,7 @@ Mask = Float[Tensor, "1 1 pos key"]
 
 
 class KVCache:
-    """Keys and values of the first `length` positions. With `keep`, a pass leaves its own here too.
+    """Keys and values of the first `length` positions. With `keep`, a pass adds those of its new tokens.
 
     The given tensors are never written to, so any number of passes can share them.
     """
@@ -26,19 +26,19 @@ class KVCache:
         return torch.arange(self.length)
 
     def extend(self, layer: int, start: int, new: KeysValues) -> KeysValues:
-        """Put `new` behind the first `start` of a layer's keys and values, and give them all."""
+        """Append `new` to the first `start` of a layer's keys and values, and return the result."""
         keys, values = (
-            torch.cat([self.layers[layer][part][:, :, :start].expand(len(own), -1, -1, -1), own], dim=2)
+            torch.cat([self.layers[layer][part][:, :, :start].expand(len(added), -1, -1, -1), added], dim=2)
             if start
-            else own.clone(memory_format=torch.contiguous_format)
-            for part, own in enumerate(new)
+            else added.clone(memory_format=torch.contiguous_format)
+            for part, added in enumerate(new)
         )
         self.layers[layer] = (keys, values)
         return keys, values
 
 
 class GrowingKVCache(KVCache):
-    """Room for a known number of keys and values, written in place. They may belong to several texts."""
+    """A preallocated KV cache for generation, written in place. Its keys may belong to several texts."""
 
     def __init__(self, capacity: int):
         super().__init__(keep=True)
@@ -59,16 +59,16 @@ class GrowingKVCache(KVCache):
         return keys, values
 
     def advance(self, positions: Int[Tensor, " pos"]) -> None:
-        """Keep what every layer was last given, which stood at these positions in its own texts."""
+        """Commit the keys and values that were last written. `positions` are their tokens' positions in their texts."""
         self._positions[self.length : self.length + len(positions)] = positions
         self.length += len(positions)
 
 
 class Layout:
-    """Where the new tokens of a pass stand in their texts.
+    """The positions and attention masks of a pass's new tokens.
 
-    `sees` says which tokens each attends to, where they are not one text. It covers the new tokens alone, each of
-    which then sees the whole past, or the past and the new tokens. No token sees one that is packed after it.
+    Where several texts are packed together, `sees` says which tokens each new token attends to. Its columns are
+    either all keys, or only the new tokens, which then also see the whole cache. No token sees one packed after it.
     """
 
     def __init__(self, kv_cache: KVCache, count: int, sees: Bool[Tensor, "pos key"] | None, device: torch.device):
@@ -85,9 +85,9 @@ class Layout:
         return self._sees is None and end <= (window or end) and len(piece) in (1, end)
 
     def mask(self, piece: range, window: int | None, dtype: torch.dtype) -> Mask:
-        """For some of the new tokens, over the keys up to the last of them."""
-        own, keys = self.positions[piece.start : piece.stop, None], self._keys[: self._start + piece.stop]
-        unseen = keys > own if self._sees is None else ~self._sees[piece.start : piece.stop, : len(keys)]
+        """The additive mask of a chunk of the new tokens, over the keys up to the chunk's end."""
+        queries, keys = self.positions[piece.start : piece.stop, None], self._keys[: self._start + piece.stop]
+        unseen = keys > queries if self._sees is None else ~self._sees[piece.start : piece.stop, : len(keys)]
         if window and window < len(keys):
-            unseen |= keys <= own - window
+            unseen |= keys <= queries - window
         return torch.zeros_like(unseen, dtype=dtype).masked_fill_(unseen, torch.finfo(dtype).min)[None, None]

@@ -146,17 +146,18 @@ class Network:
     def lens(
         self, residuals: Float[Tensor, "*run row d_model"], tokens: Int[Tensor, "*run token"]
     ) -> Float[Tensor, "*run row token"]:
-        """Logits of `tokens` alone, in float32, each row normalised by its own statistics."""
+        """The logit lens: the final norm and the head's rows for `tokens` alone, in float32."""
         head = self.family.head
         logits = self._final_norm(residuals.float()) @ head.weight[tokens].float().mT
         return self.family.scale_logits(logits if head.bias is None else logits + head.bias[tokens].unsqueeze(-2))
 
     def rough_logits(self, residuals: Float[Tensor, "row d_model"]) -> Float[Tensor, "row vocab"]:
+        """All logits, rounded to the dtype of the head."""
         normalised = self._final_norm(residuals.float()).to(self.family.head.weight.dtype)
         return self.family.scale_logits(self._head(normalised).float())
 
     def logits(self, residuals: Float[Tensor, "row d_model"], exact: Sequence[int] = ()) -> Float[Tensor, "row vocab"]:
-        """All logits, with the likeliest and the `exact` tokens free of a 16-bit head's coarse steps."""
+        """All logits. Those of the likeliest tokens and of `exact` are computed again in float32."""
         logits = self.rough_logits(residuals)
         likeliest = logits.topk(min(_EXACT_TOKENS, logits.shape[1])).indices
         if exact:

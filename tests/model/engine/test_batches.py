@@ -61,13 +61,13 @@ def test_packed_prompts_equal_their_own_passes_with_erasure_and_nudges(family, b
     nudged = changes | {3: lambda h: torch.cat([h[:, :-1], h[:, -1:] + vector], dim=1)}
     edits = tuple(Erase(*pair) for pair in erasures.items())
     passes = finish(together(subject.engine, prompts, edits, [1], dict.fromkeys(prompts[::2], (Nudge(3, vector),))))
-    for number, (prompt, own) in enumerate(zip(prompts, passes, strict=True)):
+    for number, (prompt, packed) in enumerate(zip(prompts, passes, strict=True)):
         expected = plainly(subject, prompt, changes)
         assert not np.allclose(expected, plainly(subject, prompt), atol=1e-3)
-        assert_allclose(own.readout.logits[-1], expected, **CLOSE)
-        assert_allclose(subject.engine.readout(prompt, edits).logits, own.readout.logits, **CLOSE)
-        assert len(own.residuals[1]) == len(prompt.ids) and len(own.nudged) == 1 - number % 2
-        for readout in own.nudged:
+        assert_allclose(packed.readout.logits[-1], expected, **CLOSE)
+        assert_allclose(subject.engine.readout(prompt, edits).logits, packed.readout.logits, **CLOSE)
+        assert len(packed.residuals[1]) == len(prompt.ids) and len(packed.nudged) == 1 - number % 2
+        for readout in packed.nudged:
             assert_allclose(readout.logits[-1], plainly(subject, prompt, nudged), **CLOSE)
 
 
@@ -76,19 +76,19 @@ def test_an_erased_difference_is_gone_and_the_mean_is_kept(seed):
     rng = np.random.default_rng(seed)
     differences, mean = rng.normal(size=(3, 8)), rng.normal(size=8)
     repeated = np.vstack([differences, differences[:1]])
-    found = projection(repeated, mean, np.cov(rng.normal(size=(8, 40))))
+    directions = projection(repeated, mean, np.cov(rng.normal(size=(8, 40))))
     for rank in (1, 3):
-        read, write, centre = found.first(rank).arrays
+        read, write, centre = directions.first(rank).arrays
         assert_allclose(differences[:rank] @ read.T @ write, differences[:rank], atol=1e-4)
         assert_allclose(read @ mean, centre, atol=1e-4)
-    assert len(found.arrays[0]) == 3
+    assert len(directions.arrays[0]) == 3
 
 
 def test_an_erasures_control_moves_each_token_as_far_but_elsewhere(subject):
     prompt, edits = subject.prompt(NOTE, QUESTION), (Erase(1, some_erasure(0)),)
     clean, erased, control = (
-        finish(together(subject.engine, [prompt], own, [1]))[0].residuals[1]
-        for own in ((), edits, as_control(edits, 0))
+        finish(together(subject.engine, [prompt], applied, [1]))[0].residuals[1]
+        for applied in ((), edits, as_control(edits, 0))
     )
     assert_allclose((erased - clean).norm(dim=1), (control - clean).norm(dim=1), atol=1e-3)
     assert not torch.allclose(erased, control, atol=0.1)

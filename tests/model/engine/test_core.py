@@ -1,4 +1,4 @@
-"""The engine's identities, on all four families. Every prompt here is longer than the sliding window."""
+"""The engine's identities, on the four main families. Every prompt here is longer than the sliding window."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
