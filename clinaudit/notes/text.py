@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
 from html.parser import HTMLParser
 from typing import Any
@@ -56,7 +57,9 @@ def decode_note(data: bytes, name: str) -> str:
 
 
 def without_markup(text: str) -> str:
-    """The visible text of an RTF or HTML document. Any other text is returned as it is."""
+    """The visible text of an RTF or HTML document, or else the text itself. Lines end in a line feed."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     start = text[:40].lstrip().lower()
     if start.startswith(RTF_START):
         try:
@@ -94,7 +97,7 @@ def _docx_text(data: bytes, name: str) -> str:
         if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()) > _MOST_DOCX_BYTES:
             raise ValueError
         return "\n".join(_docx_lines(docx.Document(io.BytesIO(data)).iter_inner_content())).strip()
-    except (zipfile.BadZipFile, LookupError, ValueError, SyntaxError):
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, ValueError, SyntaxError):
         raise AuditError(f"{name} is damaged, or is not a Word document. Save it as plain text.") from None
 
 

@@ -104,7 +104,9 @@ def _why_no_note(skipped: Counter[tuple[str, str]], finished: Pass) -> AuditErro
     if finished.without_text and not causes:
         return finished.without_text[0]
     if not skipped:
-        return AuditError("The cohort has no rows, or only FHIR resources and labels that are not notes.")
+        return AuditError(
+            "The cohort has no rows with a note: it is empty, or holds only labels or other FHIR resources."
+        )
     listed = " ".join(f"{name}: {reason}" for name, reason in (causes or list(skipped))[:3])
     return AuditError(f"No note can be used. {listed}")
 

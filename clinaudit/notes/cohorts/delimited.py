@@ -59,21 +59,22 @@ def looks_like_table(data: bytes, wanted: Wanted) -> bool:
 
 def has_more_rows_than(file: File, most: int) -> bool:
     """A fast count of line ends outside quotes, which the parser confirms only when it is over."""
-    line_ends = inside_quotes = 0
-    for block in tables.blocks(file):
-        pieces = block.split(b'"')
-        line_ends += b"".join(pieces[inside_quotes::2]).count(b"\n")
-        inside_quotes = (inside_quotes + len(pieces) - 1) % 2
-        if line_ends > most:
-            break
-    else:
+    if not any(count > most for count in itertools.accumulate(_row_ends(file))):
         return False
     with tables.open_text(file) as stream, suppress(csv.Error):
         top = list(itertools.islice(stream, _TOP_LINES))
         separator, _, lines_above = _dialect(top, names.is_text)
         below = csv.reader(itertools.chain(top[lines_above:], stream), delimiter=separator)
-        return any(itertools.islice(filter(any, below), most, None))
+        return any(itertools.islice((row for row in below if any(row)), most, None))
     return False
+
+
+def _row_ends(file: File) -> Iterator[int]:
+    inside_quotes = 0
+    for block in tables.blocks(file):
+        pieces = block.split(b'"')
+        yield b"".join(pieces[inside_quotes::2]).count(b"\n")
+        inside_quotes = (inside_quotes + len(pieces) - 1) % 2
 
 
 def _top_rows(lines: Iterable[str], separator: str) -> list[tuple[list[str], int]]:
@@ -97,7 +98,11 @@ def _dialect(top: list[str], wanted: Wanted) -> tuple[str, Header, int]:
         header = find_header([row for row, _ in rows], wanted)
         choices.append((separator, header, rows[header.row][1] if rows else 0))
     # Read as one column, a whole header line is a single unknown name, which proves nothing.
-    return max(choices, key=lambda choice: (choice[1].is_wanted, filled(choice[1].cells) > 1, choice[1].score))
+    return max(choices, key=lambda choice: (choice[1].is_wanted, _is_split(choice[1]), choice[1].score))
+
+
+def _is_split(header: Header) -> bool:
+    return len(header.cells) > 1 if header.is_wanted else filled(header.cells) > 1
 
 
 class _RowCheck:
@@ -121,36 +126,45 @@ class _RowCheck:
             return None
         if _FOOTER.match(row[0]):
             return None
-        lacks_text = len(row) <= max(self._text_at, 1) and not _is_code(row[0])
+        lacks_text = len(row) <= max(self._text_at, 1) and not _is_like(row[0].strip(), above)
         if lacks_text or (above and " " not in above and " " in row[0].strip()):
             return "a note seems to run over several lines without quotes"
-        is_padded_row = len(row) == self._width and last_line.count(self._punctuation or "") == self._width - 1
-        if is_punctuated and len(row) <= self._width and not (is_padded_row and " " not in row[0]):
+        if is_punctuated and self._cuts_the_note(last_line.rstrip("\r\n").split(self.separator), self._text_at):
             return f'a "{self.separator}" inside an unquoted note seems to cut it short'
         return None
+
+    def _cuts_the_note(self, cells: list[str], text_at: int) -> bool:
+        """Whether the cell after the note reads as more of its sentence."""
+        if not text_at + 1 < len(cells) <= self._width:
+            return False
+        text, following = cells[text_at].strip(), cells[text_at + 1]
+        is_padded = len(cells) == self._width and all(value.startswith(" ") for value in cells[1:])
+        return " " in text and not text.endswith(".") and following.startswith(" ") and not is_padded
 
     def _swallows_rows(self, row: list[str]) -> bool:
         """Whether every further line of a quoted cell is itself a row."""
         for number, value in enumerate(row):
-            if value.count(self.separator) < self._width - 1 or "\n" not in value:
-                continue
-            if not (further := value.splitlines()[1:]):
-                continue
-            further[-1] = self.separator.join([further[-1], *row[number + 1 :]])
-            split = [line.split(self.separator) for line in further]
-            if all(len(cells) >= self._width and self._starts_a_row(cells, row) for cells in split):
-                return True
+            if (start := value.find("\n") + 1) and self._starts_a_row(value[start:].partition("\n")[0], row, number):
+                return all(self._starts_a_row(line, row, number) for line in value[start:].splitlines())
         return False
 
-    def _starts_a_row(self, cells: list[str], row: list[str]) -> bool:
+    def _starts_a_row(self, line: str, row: list[str], column: int) -> bool:
+        # The line on which the quote closes has only the cells up to that column.
+        if len(cells := line.split(self.separator)) < max(column + 1, 2):
+            return False
         if _is_code(row[0]):
             is_thousands = self.separator == "," and re.match(r"\d{3} ", cells[1])
             return _shape(cells[0]) == _shape(row[0]) and not is_thousands and not cells[1].startswith(" ")
-        return self.separator == "\t" and len(cells) == self._width and (self._width > 2 or _is_code(cells[1]))
+        return self.separator == "\t" and len(cells) in (column + 1, self._width) and len(cells) > 2
 
 
 def _is_code(value: str) -> bool:
     return " " not in value.strip() and any(map(str.isdigit, value))
+
+
+def _is_like(code: str, above: str) -> bool:
+    """Whether a row's first cell is an id like that of the row above it, if there is one."""
+    return _is_code(code) and (not above or _shape(code) == _shape(above) or len(code) == len(above) > 8)
 
 
 def _shape(code: str) -> str:
@@ -171,7 +185,8 @@ def _rows(file: File, check: _RowCheck, lines_above: int) -> Iterator[list[str]]
         lines_read = 0
         try:
             for row in reader:
-                if any(map(str.strip, row)):
+                # SQL shells put dashes under the header, and a table copied from a chat ends in a code fence.
+                if any(value.strip(" \t\xa0-`") for value in row):
                     if fault := check.fault(row, last_line, reader.line_num - lines_read):
                         line = lines_above + lines_read + 1
                         raise BrokenRow(f"{file.name} breaks at line {line}: {fault}. {_QUOTE_THEM}")

@@ -1,5 +1,6 @@
 """Exports in which a row is not a whole note: Epic Clarity's numbered lines, and REDCap's events and instruments."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -26,12 +27,13 @@ class NoteLines:
         columns = columns_of(sample)
         self._read, self._text = read, text
         self._keys = [name for name in _NOTE_KEYS if name in columns] or [name for name in ["id"] if name in columns]
-        self.column = next((name for name in _LINE_COLUMNS if name in columns and self._keys), None)
+        numbered = (name for name in _LINE_COLUMNS if any(_number(row.get(name, "")) == 1 for row in sample))
+        self.column = next(numbered, None) if self._keys else None
 
     def key(self, row: Fields) -> tuple[str, ...]:
-        """Empty for a row that is no numbered line of a note."""
+        """Empty for a row that does not say which note it is of."""
         key = tuple(row.get(name, "").strip() for name in self._keys)
-        return key if any(key) and row.get(self.column or "", "").strip().removesuffix(".0").isdecimal() else ()
+        return key if any(key) else ()
 
     @cached_property
     def _line_counts(self) -> Counter[tuple[str, ...]]:
@@ -48,10 +50,10 @@ class NoteLines:
                 yield number, self._whole(waiting.pop(key))
 
     def _whole(self, rows: list[Fields]) -> Fields | Unreadable:
-        lines = sorted({(float(row[self.column or ""]), row.get(self._text, "")) for row in rows})
-        if len(lines) > len(dict(lines)):
-            return Unreadable("The note has two different lines of one number.")
-        pieces = [text for _, text in lines]
+        lines = {(_number(row.get(self.column or "", "")), row.get(self._text, "")) for row in rows}
+        if len(lines) > 1 and len(lines) > len({number for number, _ in lines if math.isfinite(number)}):
+            return Unreadable("The note's lines cannot be put in order: a line number is missing or repeated.")
+        pieces = [text for _, text in sorted(lines)]
         # RTF is cut anywhere, and plain text between words.
         text = ("" if pieces[0].startswith(RTF_START) else " ").join(pieces)
         fields = {name: value for row in reversed(rows) for name, value in row.items() if value}
@@ -66,8 +68,11 @@ class Redcap:
         self._read, self._text = read, text
         self._event = next((name for name in _EVENT_COLUMNS if name in columns), "")
         self._instrument = next((name for name in _INSTRUMENT_COLUMNS if name in columns), "")
-        is_export = bool(self._instrument or self._event == "redcap_event_name")
-        self.record_column = columns[0] if is_export or (self._event and columns[0] == "record_id") else None
+        self.record_column = None
+        if "record_id" in columns and (self._event or self._instrument):
+            self.record_column = "record_id"
+        elif (self._instrument or self._event == "redcap_event_name") and columns[0] != text:
+            self.record_column = columns[0]  # whatever it is called, the first column names the record
 
     def _keys(self, row: Fields) -> list[tuple[str, ...]]:
         record = row.get(self.record_column or "", "")
@@ -94,6 +99,13 @@ class Redcap:
                     row |= {name: value for name, value in self._shared.get(key, {}).items() if not row.get(name)}
                 row = _ticked(row) | row
             yield number, row
+
+
+def _number(value: str) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        return math.inf
 
 
 def _merge(known: Fields, row: Fields, text: str) -> None:

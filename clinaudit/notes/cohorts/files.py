@@ -19,9 +19,10 @@ MOST_FILES = 500_000
 MOST_UNPACKED_BYTES = 32 * 2**30
 
 # What opening, unpacking or reading a file can raise.
-DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile)
+DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, ValueError)
 
 _HIDDEN = (".", "__macosx", "~$")
+_STUDY_FILES = ("audit.json", ".lock")
 _PAPERWORK = re.compile(r"(?:licen[cs]e|readme|sha256sums|changelog)(?:\.\w+)?|thumbs\.db|desktop\.ini|index\.html")
 
 
@@ -85,7 +86,7 @@ def on_disk(path: Path, data_folder: Path | None = None) -> list[File]:
 
 
 def _walk(folder: Path, prefix: str, data_folder: Path | None, visited: set[Path]) -> Iterator[File]:
-    """Links are followed, and a folder that several links lead to is read once."""
+    """Links are followed, and a folder that several links lead to is read once. Saved studies are left out."""
     if folder.resolve() in visited:
         return
     visited.add(folder.resolve())
@@ -93,6 +94,8 @@ def _walk(folder: Path, prefix: str, data_folder: Path | None, visited: set[Path
         entries = sorted(os.scandir(folder), key=lambda entry: (entry.is_symlink(), entry.name))
     except OSError as error:
         raise AuditError(f"The folder {folder} cannot be listed: {error.strerror}.") from None
+    if prefix and any(entry.name in _STUDY_FILES for entry in entries):
+        return
     parts = folder.parts
     for entry in entries:
         if _is_ignored(entry.name) or (entry.is_symlink() and not is_within(Path(entry.path), data_folder)):
@@ -110,7 +113,7 @@ def _is_ignored(name: str) -> bool:
 def checked_zip(file: File, most_bytes: int) -> zipfile.ZipFile:
     try:
         archive = zipfile.ZipFile(file.open())
-    except zipfile.BadZipFile:
+    except DAMAGE:
         raise AuditError(f"{file.name} is damaged, or is not what its name says. Save it again.") from None
     members = archive.infolist()
     if len(members) > MOST_FILES or sum(member.file_size for member in members) > most_bytes:

@@ -61,7 +61,7 @@ def has_more_rows_than(file: File, most: int) -> bool:
             with file.open() as stream:
                 return bool(pq.ParquetFile(stream).metadata.num_rows > most)
         if file.kind in (".jsonl", ".ndjson"):
-            return sum(block.count(b"}\n") + block.count(b"}\r\n") for block in tables.blocks(file)) > most
+            return sum(block.count(b"\n") for block in tables.blocks(file)) > most
         return file.kind in tables.DELIMITED and delimited.has_more_rows_than(file, most)
 
 

@@ -24,7 +24,7 @@ class Header:
 
     @property
     def names(self) -> list[str]:
-        return [column_name(value[:80]) for value in self.cells]
+        return [column_name(value) for value in self.cells]
 
     @property
     def score(self) -> tuple[bool, bool, int, int, int]:
@@ -42,7 +42,7 @@ def nothing_wanted(name: str) -> bool:
 
 
 def find_header(top: Sequence[Sequence[Any]], wanted: Wanted) -> Header:
-    rows = [tuple(cell(value).strip()[:300] for value in row) for row in top]
+    rows = [tuple(cell(value).strip()[:1000] for value in row) for row in top]
     if fitting := [] if wanted is nothing_wanted else _candidates(rows, wanted):
         return max(fitting, key=lambda header: _preference(header, rows))
     # Failing a known name, it is the first of the widest rows that is no title.
@@ -62,10 +62,10 @@ def _candidates(rows: list[tuple[str, ...]], wanted: Wanted) -> list[Header]:
         ]
         # Under a plain row as wide as itself, a row is data unless notes follow under a note's name.
         is_on_top = not has_data and len(columns) > widest_above
-        if named := [column for column in columns if wanted(column_name(column.name[:80]))]:
+        if named := [column for column in columns if wanted(column_name(column.name))]:
             if any(column.holds_prose or (is_on_top and not column.repeats_name) for column in named):
                 headers.append(Header(number, row, is_wanted=True, is_certain=True))
-        elif is_on_top and not has_data_above and not _is_title(row) and _are_names(columns):
+        elif (is_on_top or _names_an_id(row)) and not has_data_above and not _is_title(row) and _are_names(columns):
             headers.append(Header(number, row, is_certain=True))
         has_data_above = has_data_above or (has_data and len(columns) == widest > 2)
         if not has_data and not _is_title(row):
@@ -83,6 +83,11 @@ def _preference(header: Header, rows: list[tuple[str, ...]]) -> tuple[Any, ...]:
 
 def _is_data(value: str) -> bool:
     return len(value) > 200 or bool(_DATA.search(value))
+
+
+def _names_an_id(row: tuple[str, ...]) -> bool:
+    """A survey's header may hold whole sentences, but no patient's row holds "Record ID"."""
+    return any(name.endswith("_id") and names.is_known(name) for name in map(column_name, row))
 
 
 def _is_title(row: tuple[str, ...]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from clinaudit.errors import AuditError
-from clinaudit.notes.cohorts import tables
+from clinaudit.notes.cohorts import names, tables
 from clinaudit.notes.cohorts.files import File
 from clinaudit.notes.cohorts.tables import Record, Unreadable, Wanted, column_name
 
@@ -56,16 +56,28 @@ def _entries(value: Any, wanted: Wanted, is_whole_file: bool) -> Iterator[Record
             yield {"text": item}
         elif not isinstance(item, dict):
             yield item if item is _BAD_LINE else Unreadable("The entry is not a JSON object.")
-        elif "resourceType" in item or _has_text(item, wanted):
+        elif "resourceType" in item:
             yield item
         elif is_whole_file and item is value:
-            yield from _by_column(item, wanted) or _nested(item, wanted) or _without_known_text(item)
+            yield from _whole_document(item, wanted)
         else:
             yield from _nested(item, wanted) or [item]
 
 
-def _has_text(record: dict[str, Any], wanted: Wanted) -> bool:
-    return any(isinstance(value, str) and wanted(column_name(name)) for name, value in record.items())
+def _whole_document(document: dict[str, Any], wanted: Wanted) -> list[dict[str, Any]]:
+    inside = _by_column(document, wanted) or _children(document, wanted, depth=0)
+    if (own_text := _text(document, wanted)) is None:
+        return inside or _without_known_text(document)
+    # A wrapper may have a short "note" of its own, and a note may have a list of short spans.
+    return inside if sum(len(_text(record, wanted) or "") for record in inside) > 2 * len(own_text) else [document]
+
+
+def _text(record: dict[str, Any], wanted: Wanted) -> str | None:
+    return next((value for name, value in record.items() if isinstance(value, str) and wanted(column_name(name))), None)
+
+
+def _has_digit(key: object) -> bool:
+    return any(map(str.isdigit, str(key)))
 
 
 def _by_column(document: dict[str, Any], wanted: Wanted) -> list[dict[str, Any]]:
@@ -79,34 +91,53 @@ def _by_column(document: dict[str, Any], wanted: Wanted) -> list[dict[str, Any]]
         if isinstance(values, list | dict)
     }
     texts = next((values for name, values in columns.items() if wanted(column_name(name))), {})
-    if any(isinstance(text, list | dict) for text in texts.values()):
+    if any(isinstance(text, list | dict) or not _has_digit(row) for row, text in texts.items()):
         return []
     return [_scalars(document) | {name: values.get(row) for name, values in columns.items()} for row in texts]
 
 
-def _nested(parent: dict[str, Any], wanted: Wanted, depth: int = 0) -> list[dict[str, Any]]:
+def _nested(record: dict[str, Any], wanted: Wanted, depth: int = 0) -> list[dict[str, Any]]:
+    """The record itself if it has a text, and else those inside it."""
+    if _text(record, wanted) is not None:
+        return [record]
+    return _children(record, wanted, depth) if depth < _MOST_DEPTH else []
+
+
+def _children(parent: dict[str, Any], wanted: Wanted, depth: int) -> list[dict[str, Any]]:
     """The records inside a wrapper, or inside a patient's entry. Each inherits the plain values around it."""
-    if _has_text(parent, wanted):
-        return [parent]
-    inherited = {"parent_id" if name == "id" else name: value for name, value in _scalars(parent).items()}
-    children = []
-    for key, value in parent.items() if depth < _MOST_DEPTH else ():
+    inherited = {
+        "parent_id" if name == "id" else name: value
+        for name, value in parent.items()
+        if not wanted(column_name(name)) and (name in names.NESTED or not isinstance(value, list | dict))
+    }
+    by_key: dict[str, list[dict[str, Any]]] = {}
+    for key, value in parent.items():
         for child in value if isinstance(value, list) else [value]:
-            if isinstance(child, str) and column_name(key) == "notes" and wanted("notes"):
-                children.append(inherited | {key: child})
-            elif isinstance(child, dict):
-                # A key with a digit is an id: a note's where it leads to one record, and else perhaps a patient's.
-                is_note = child is value and _has_text(child, wanted)
-                keyed = {"id" if is_note else "key": key} if any(map(str.isdigit, key)) else {}
-                children += [inherited | keyed | record for record in _nested(child, wanted, depth + 1)]
+            if isinstance(child, dict) and (inside := _nested(child, wanted, depth + 1)):
+                by_key.setdefault(key, []).extend(inside)
+            elif isinstance(child, str) and child is not value and key == "notes" and wanted(key):
+                by_key.setdefault(key, []).append({key: child})
+    children = []
+    for key, inside in by_key.items():
+        # A key is a note's id where it leads straight to the note. One of several others may be a patient's.
+        if inside[0] is parent[key]:
+            keyed = {"id": key} if _has_digit(key) else {}
+        else:
+            keyed = {"key": key} if len(by_key) > 1 and key not in names.SPLITS else {}
+        children += [inherited | keyed | record for record in inside]
     return children
 
 
 def _without_known_text(document: dict[str, Any]) -> list[dict[str, Any]]:
     """Texts keyed by id, or else the likeliest records, so that the user can be asked which key holds the notes."""
-    are_texts = all(isinstance(text, str) for text in document.values()) and " " in "".join(document.values())
-    if are_texts and all(any(map(str.isdigit, key)) for key in document):
-        return [{"id": key, "text": text} for key, text in document.items()]
+    keyed = [
+        {"key" if isinstance(value, list) else "id": key, "text": text}
+        for key, value in document.items()
+        for text in (value if isinstance(value, list) else [value])
+    ]
+    texts = [record["text"] for record in keyed]
+    if all(map(_has_digit, document)) and all(isinstance(text, str) for text in texts) and " " in "".join(texts):
+        return keyed
     lists = [value for value in document.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
     if len(lists) == 1 and "options" not in document:
         return [record for record in lists[0] if isinstance(record, dict)]

@@ -27,6 +27,10 @@ _PATIENT_RANKS = [
 # These name the patient in some files and something else in others, so their values are looked at too.
 PERHAPS_PATIENT = ("subject", "record_id", "study_id", "case_id", "case", "vignette_id")
 NOTE_IDS = ("note_id", "noteid", "id", "row_id", "document_id", "doc_id", "encounter_id")
+# JSON objects whose values count as columns of the record that holds them.
+NESTED = ("patient", "subject", "demographics", "meta", "metadata")
+# Names of folders and keys that group notes, but not by patient.
+SPLITS = ("train", "training", "dev", "val", "valid", "validation", "test")
 DEMOGRAPHICS = ("race", "ethnicity", "sex", "gender", "dob", "birth_date", "date_of_birth")
 
 

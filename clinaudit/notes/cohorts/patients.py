@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from clinaudit.errors import AuditError
 from clinaudit.notes.cohorts import names
@@ -16,7 +16,10 @@ NONE, FOLDER, PREFIX = "none", "folder", "prefix"
 NO_PATIENT = "none, so each note counts as a patient"
 FROM_PATH = {FOLDER: "each file's folder", PREFIX: "the start of each file's name"}
 
-_ID_NAME = re.compile(r"(^|_)(key|num|number|no|nbr|identifier|hash|csn|who|pseudonym)(_|$)|id$|^(full_|last_)?name$")
+_ID_NAME = re.compile(
+    r"(^|_)(id|key|num|number|no|nbr|identifier|hash|csn|who|pseudonym)(_|$)"
+    r"|(pt|pat|subj|user|study|case|enc|visit|u)id$|^(full_|last_)?name$"
+)
 _PERSON_NAME = re.compile(r"(^|_)(patient|pat|pt|subject|participant|person|member|client|user)(_name)?$")
 # Things that many patients share, and measurements.
 _NOT_A_PERSON = re.compile(
@@ -29,7 +32,6 @@ _NOT_A_PERSON = re.compile(
 _CODE = re.compile(r"(?!\d{1,3}$|\d+\.\d+$|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?!\d))[\w#/:.-]*( ?\d)[\w#/:.=+-]*")
 _SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d\d")
 _PREFIX = re.compile(r"(\D*\d+)[\W_]+\w.*")
-_SPLITS = {"train", "training", "dev", "val", "valid", "validation", "test"}
 
 
 class NoPatientColumn(UnclearColumn):
@@ -40,7 +42,7 @@ def patient_column(file_name: str, rows: Rows, text: str, asked: str | None) -> 
     """The column that says whose each note is, or None. `rows` are the table's first, one for each note."""
     columns = columns_of(rows)
     if asked in columns:
-        chosen = asked
+        chosen: str | None = asked
     elif asked in (NONE, *FROM_PATH):
         return None
     elif asked:
@@ -63,14 +65,18 @@ def _recognised(rows: Rows, columns: list[str]) -> str | None:
     if ranks:
         # Of two, the one that is filled in: an export may have a column that only a few patients have.
         return min(ranks, key=lambda name: (2 * len(_values(rows, name)) < len(rows), ranks[name]))
-    if any(name.startswith("redcap_") for name in columns):
-        return columns[0]  # whatever it is called, REDCap's first column names the record
     for name in (name for name in names.PERHAPS_PATIENT if name in columns):
         values = set(_values(rows, name))
         is_varied = len(values) > 2 or (len(values) == 2 and values != {"0", "1"}) or len(rows) == 1
         if is_varied and all(value.isdigit() or _CODE.fullmatch(value) for value in values):
             return name
     return None
+
+
+def patient_in(row: Mapping[str, str], column: str | None) -> str:
+    # pandas writes an id column that has blanks as 123.0.
+    patient = row.get(column or "", "").strip().removesuffix(".0")
+    return "" if is_missing(patient) else patient
 
 
 def _values(rows: Rows, column: str) -> list[str]:
@@ -105,10 +111,17 @@ def _repeats_like_a_patient(rows: Rows, column: str) -> bool:
         return False
     if all(map(_CODE.fullmatch, distinct)):
         return True
-    # Words and small numbers are mostly categories. Patients' are many, or come in runs.
-    runs = sum(1 for _ in itertools.groupby(values))
-    are_many = len(distinct) > 12 and not any(re.fullmatch(r"[\d\W]+", value) for value in distinct)
-    return 2 < len(distinct) <= 0.75 * len(values) and (runs == len(distinct) or are_many)
+    # Words and small numbers are mostly categories and measurements. Patients' come in runs, or are many.
+    comes_in_runs = sum(1 for _ in itertools.groupby(values)) == len(distinct)
+    return 2 < len(distinct) <= 0.75 * len(values) and (comes_in_runs or _are_names_or_serial_numbers(distinct))
+
+
+def _are_names_or_serial_numbers(distinct: set[str]) -> bool:
+    if not all(map(str.isdecimal, distinct)):
+        return len(distinct) > 12 and not any(re.fullmatch(r"[\d\W]+", value) for value in distinct)
+    numbers = sorted(map(int, distinct))
+    has_no_gaps = numbers[-1] - numbers[0] < len(numbers)
+    return has_no_gaps and (len(numbers) > 12 or all(len(value) > 2 for value in distinct))
 
 
 def _mixes_people(rows: Rows, column: str) -> bool:
@@ -129,9 +142,9 @@ def grouping(files: Sequence[File], by: str) -> Callable[[File], str]:
 
 
 def ask_about_paths(files: Sequence[File]) -> None:
-    """For files that are one note each, and whose folders or names may stand for patients."""
+    """Asks where folders or names may stand for patients. A file is listed once for each note in it."""
     for by, what in ((FOLDER, "are in several folders"), (PREFIX, "have names that start alike")):
-        groups = [group for group in map(grouping(files, by), files) if group and group.lower() not in _SPLITS]
+        groups = [group for group in map(grouping(files, by), files) if group and group.lower() not in names.SPLITS]
         if _repeats(groups):
             raise NoPatientColumn(
                 f"The notes {what}, as if there were one {by} for each patient.",

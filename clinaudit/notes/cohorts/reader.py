@@ -9,6 +9,7 @@ from clinaudit.errors import AuditError
 from clinaudit.notes.cohorts import challenges, delimited, formats, mimic, patients, tables
 from clinaudit.notes.cohorts.columns import NoTextColumn, UnclearColumn
 from clinaudit.notes.cohorts.fhir import Fhir
+from clinaudit.notes.cohorts.file_lists import FileList, find_file_list
 from clinaudit.notes.cohorts.files import File
 from clinaudit.notes.cohorts.patients import FROM_PATH, NO_PATIENT, NONE, NoPatientColumn
 from clinaudit.notes.cohorts.records import Note, Skipped
@@ -43,16 +44,20 @@ class Reader:
         self.sources: dict[str, list[str]] = {}  # by role: text, patient and id
         self._tables: dict[File, TableNotes] = {}
         self._has_table_file = any(file.kind in tables.TABLES for file in self.files)
+        self._tables_are_checked = False
         self._paths_are_checked = bool(patient or self._brat)
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for table in list(self._tables.values()) for name in table.columns))
+        listed = next(iter(self._file_list.rows.values())) if self._file_list else {}
+        return list(
+            dict.fromkeys([*listed, *(name for table in list(self._tables.values()) for name in table.columns)])
+        )
 
     def rows(self, file: File, number: int, this_pass: Pass) -> Rows:
         """One bad document does not stop a folder. A bad table does, since it may be most of the cohort."""
         # Where a file's path says whose it is, the path stays out of the saved ids.
-        place = f"file {number}" if self._patient in FROM_PATH else file.name
+        place = f"file {number}" if self._patient in FROM_PATH or self._names_its_patient(file) else file.name
         try:
             yield from self._rows(file, place, this_pass)
         except NoTextColumn as error:
@@ -66,7 +71,15 @@ class Reader:
                 raise
             yield Skipped(place, str(error).replace(file.name, "The file"))
 
+    def _names_its_patient(self, file: File) -> bool:
+        if not (listing := self._file_list) or not listing.patient:
+            return False
+        patient = patients.patient_in(listing.rows.get(file.name, {}), listing.patient)
+        return len(patient) > 3 and patient in file.name
+
     def _rows(self, file: File, place: str, this_pass: Pass) -> Rows:
+        if self._file_list and file is self._file_list.file:
+            return iter([])
         if file.kind in tables.JSON and file not in self._tables:
             return self._json(file, place, this_pass)
         if file.kind in tables.TABLES or file in self._tables:
@@ -87,6 +100,10 @@ class Reader:
         if file not in self._tables:
             self._tables[file] = TableNotes(file, self._text, self._patient)
         table = self._tables[file]
+        if not (table.has_patients or self._patient or self._tables_are_checked):
+            # One table of the same name in each folder, each taken to hold several notes.
+            patients.ask_about_paths(2 * [other for other in self.files if other.stem == file.stem])
+            self._tables_are_checked = True
         by_path = None if table.has_patients else FROM_PATH.get(self._patient or "")
         if table.columns:
             self._record(table.columns_used | {"patient": by_path} if by_path else table.columns_used)
@@ -115,14 +132,26 @@ class Reader:
         data = file.start(MOST_NOTE_BYTES + 1)
         if file.kind in _PLAIN_TEXT and delimited.looks_like_table(data, self._wanted):
             return self._table(file, place)
-        if not self._paths_are_checked:
-            patients.ask_about_paths([other for other in self.files if other.kind in _DOCUMENTS])
+        listing = self._file_list
+        patient_column = listing.patient if listing else None
+        if not (self._paths_are_checked or patient_column):
+            patients.ask_about_paths(self._documents)
             self._paths_are_checked = True
-        annotations = self._brat.get(file.name.lower())
-        note = Note(
-            place, decode_note(data, file.name), fields=challenges.brat_labels(annotations) if annotations else {}
-        )
-        return self._columnless(file, iter([note]), NO_PATIENT, "file name" if place == file.name else "file number")
+        fields = dict(listing.rows.get(file.name, {})) if listing else {}
+        if annotations := self._brat.get(file.name.lower()):
+            fields |= challenges.brat_labels(annotations)
+        patient = patients.patient_in(fields, patient_column)
+        note = Note(place, decode_note(data, file.name), patient, fields)
+        id_source = "file name" if place == file.name else "file number"
+        return self._columnless(file, iter([note]), patient_column or NO_PATIENT, id_source)
+
+    @cached_property
+    def _documents(self) -> list[File]:
+        return [file for file in self.files if file.kind in _DOCUMENTS]
+
+    @cached_property
+    def _file_list(self) -> FileList | None:
+        return find_file_list(self.files, self._documents, self._patient)
 
     def _columnless(self, file: File, rows: Rows, patient_source: str, id_source: str) -> Rows:
         """The rows of a format that has no columns to choose from."""

@@ -9,7 +9,7 @@ from clinaudit.notes.cohorts.columns import NoTextColumn
 from clinaudit.notes.cohorts.exports import Fields, NoteLines, NumberedRows, Redcap
 from clinaudit.notes.cohorts.files import File
 from clinaudit.notes.cohorts.records import Note, Skipped
-from clinaudit.notes.cohorts.tables import JSON, Record, Unreadable, Wanted, cell, column_name, is_missing
+from clinaudit.notes.cohorts.tables import JSON, Record, Unreadable, Wanted, cell, column_name
 
 _SAMPLE_ROWS = 5000
 # Of a sampled cell: enough to tell notes apart and to compare their lengths.
@@ -47,7 +47,8 @@ class TableNotes:
         # MIMIC's ids are its published pseudonyms, and each note's id begins with its patient's.
         self._is_mimic = "hadm_id" in self.columns and self._patient == "subject_id"
         with_ids = [row for row in sample if row.get(self._id or "") and row.get(self._text)]
-        self._hides_ids = not all(self._has_safe_id(row) for row in with_ids)
+        if not all(self._safe_id(row, patients.patient_in(row, self._patient)) for row in with_ids):
+            self._id = None
 
     @property
     def has_patients(self) -> bool:
@@ -60,7 +61,7 @@ class TableNotes:
         return {
             "text": f"{self._text}, joined by {self._lines.column}" if self._lines.column else self._text,
             "patient": self._patient or patients.NO_PATIENT,
-            "id": self._id if self._id and not self._hides_ids else "row number",
+            "id": self._id or "row number",
         }
 
     def notes(self, place_prefix: str) -> Iterator[Note | Skipped]:
@@ -75,17 +76,14 @@ class TableNotes:
             elif self._is_qpain:
                 yield from qpain.notes(f"{self._file.stem}:{number}", row)
             else:
-                has_id = self._id and not self._hides_ids and self._has_safe_id(row)
-                note_id = row[self._id].strip() if self._id and has_id else f"{place_prefix}{number}"
-                patient = self._patient_of(row)
+                patient = patients.patient_in(row, self._patient)
+                note_id = self._safe_id(row, patient) or f"{place_prefix}{number}"
                 yield Note(note_id, row.pop(self._text, ""), patient, row)
 
-    def _patient_of(self, row: Fields) -> str:
-        patient = row.get(self._patient or "", "").strip()
-        return "" if is_missing(patient) else patient
-
-    def _has_safe_id(self, row: Fields) -> bool:
-        return columns.is_safe_id(row.get(self._id or "", "").strip(), "" if self._is_mimic else self._patient_of(row))
+    def _safe_id(self, row: Fields, patient: str) -> str:
+        """Empty where the row has none that may be saved."""
+        note_id = row.get(self._id or "", "").strip()
+        return note_id if columns.is_safe_id(note_id, "" if self._is_mimic else patient) else ""
 
     def _rows(self) -> NumberedRows:
         return enumerate(map(_fields, formats.records(self._file, self._wanted)), 1)
@@ -120,7 +118,7 @@ def _fields(record: Record) -> Fields | Unreadable:
 
 def _about_the_patient(name: str, nested: dict[str, Any]) -> Fields:
     """The plain values of a nested object such as `"patient": {"id": 7}`. Other nested values are ignored."""
-    if name not in ("patient", "subject", "demographics", "meta", "metadata"):
+    if name not in names.NESTED:
         return {}
     is_person = name in ("patient", "subject")
     return {

@@ -22,6 +22,9 @@ FORMS = {
     "excel.txt": TABS.encode("cp1252"),
     "unicode.txt": TABS.encode("utf-16"),
     "no_mark.csv": CSV.encode("utf-16-le"),
+    "fenced.csv": f"```csv\n{CSV}```\n",
+    "crlf.csv": CSV.replace("\n", "\r\n"),
+    "shell.csv": CSV.replace("\n", "\n---,---,---,---\n", 1),
     "tabs.xls": TABS,
     "page.xls": TABLE.to_html(index=False).replace("\\n", "<br>"),
     "renamed.csv": excel(Notes=TABLE),
@@ -32,7 +35,7 @@ FORMS = {
     "codebook.xlsx": excel(Data=TABLE, Key=pd.DataFrame({"Variable": ["text"], "Notes": ["The note"]})),
     "dot.zip": zipped({"./notes.csv": CSV}),
     "bytes.parquet": TABLE.assign(TEXT=[text.encode() for text in TEXTS]).to_parquet(),
-    "wrapped.json": json.dumps({"count": 2, "result": {"data": RECORDS}}, indent=1),
+    "wrapped.json": json.dumps({"note": "Exported by JS", "result": {"data": RECORDS}}, indent=1),
     "keyed.json": TABLE.set_index("Note ID").to_json(orient="index"),
     "columns.json": TABLE.to_json(),
     "split.json": TABLE.to_json(orient="split"),
@@ -134,6 +137,10 @@ def test_a_misread_is_refused_without_quoting_the_file(name, data, cause):
     assert "secret" not in str(raised.value).lower()
 
 
+def test_one_column_with_empty_ones_after_it():
+    assert read("a.csv", 'text,,\n"A man, well.",,\n')[0].text == "A man, well."
+
+
 def test_trimmed_rows_and_footers_are_not_broken_notes():
     rows = read("a.tsv", "id\ttext\trace\nn1\tA man.\nn2\n(2 rows affected)\n")
     assert brief(rows) == [("n1", "", "A man."), "The row has no text.", "The row has no text."]
@@ -205,3 +212,12 @@ def test_fhir_reports_binaries_and_statuses():
     assert [type(row) for row in rows[2:]] == [Skipped] * 3
     assert (rows[0].fields["race"], rows[0].fields["ethnicity"]) == ("white", "Hispanic")
     assert read("export.zip", export, keep_superseded=True)[-1].text == "A past visit."
+
+
+def test_a_study_saved_among_the_notes_is_not_part_of_them(tmp_path):
+    (tmp_path / "a.txt").write_text("A man.")
+    before = list(open_cohort(tmp_path))
+    (tmp_path / "out").mkdir()
+    for name in ("audit.json", "gaps.csv"):
+        (tmp_path / "out" / name).write_text("{}")
+    assert list(open_cohort(tmp_path)) == before

@@ -8,7 +8,7 @@ from clinaudit.cli.cohorts import add_cohort, cohort_of
 from clinaudit.cli.common import Parser
 from clinaudit.errors import AuditError
 from clinaudit.notes.cohorts import UnclearColumn, open_cohort, read_texts
-from tests.notes.cohorts.test_cohorts import read
+from tests.notes.cohorts.test_cohorts import read, zipped
 
 
 def table(column, values):
@@ -38,6 +38,7 @@ def test_usual_names_are_recognised(column):
     [
         ("ref", CODES),
         ("x", [70012, 70555, 70012, 81234]),
+        ("ref", [101, 102, 103, 101, 102, 103]),
         ("id", [1, 1, 2, 2]),
         ("alias", ["ann", "ann", "bo", "bo", "cy", "cy"]),
         ("Patient Name", ["Ann Roe", "Bo Doe", "Ann Roe"]),
@@ -55,6 +56,7 @@ def test_an_unknown_column_that_repeats_is_asked_about(column, values):
 @pytest.mark.parametrize(
     ("column", "values"),
     [
+        ("valid", [0, 0, 1, 1]),
         ("asthma", [0, 0, 1, 1]),
         ("triage", [1, 3, 2, 3, 1, 2]),
         ("seen", ["2020-01-01", "2020-01-01", "2020-01-02"]),
@@ -91,6 +93,28 @@ def test_files_are_grouped_by_their_paths_when_asked(tmp_path, layout, by):
     assert [(note.id, note.patient) for note in cohort] == [("file 1", "pt0"), ("file 2", "pt0"), ("file 3", "pt1")]
     assert cohort.named_columns == [f"--patient={by}"]
     assert len(read_texts(tmp_path)) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.json", '{"Jo Roe": [{"text": "A man."}, {"text": "Again."}], "Al Doe": [{"text": "A woman."}]}'),
+        ("a.zip", zipped({"p1/notes.csv": "text\nA man.\nAgain.\n", "p2/notes.csv": "text\nA woman.\n"})),
+    ],
+    ids=["keys", "folders"],
+)
+def test_notes_in_groups_are_asked_about(name, data):
+    with pytest.raises(UnclearColumn, match="--patient none"):
+        read(name, data)
+
+
+def test_a_list_of_the_files_gives_their_patients_and_labels():
+    listing = "file,mrn,asthma\na.txt,7001,Yes\n7001_b,7001,No\n"
+    notes = read("a.zip", zipped({"list.csv": listing, "notes/a.txt": "A man.", "notes/7001_b.txt": "Again."}))
+    assert [(note.id, note.patient, note.fields["asthma"]) for note in notes] == [
+        ("file 2", "7001", "No"),
+        ("notes/a.txt", "7001", "Yes"),
+    ]
 
 
 def test_a_command_says_which_columns_it_took(tmp_path, capsys):
