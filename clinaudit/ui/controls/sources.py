@@ -77,7 +77,8 @@ def _source(files: Hashable, modified: int | None, read: Callable[..., Cohort]) 
         "patient": state.get("patient_column"),
         "keep_superseded": state.get("keep_superseded", False),
     }
-    key, used = (files, modified, *options.values()), {}
+    key = (files, modified, *options.values())
+    used: dict[str, str] = {}
     try:
         held = state.get("cohort")
         source = held if held and held.key == key else Source(read(**options), key)
