@@ -25,7 +25,7 @@ _NEVER = -30.0
 
 @dataclass(frozen=True)
 class Router:
-    """A linear reading of the lens logits from `first_layer` up. From the last layer alone, it is a threshold."""
+    """A logistic regression on the lens logits from `first_layer` up. From the last layer alone, it is a threshold."""
 
     first_layer: int
     weights: list[list[float]]  # by answer
@@ -36,18 +36,17 @@ class Router:
         return special.softmax(_features(logits, self.first_layer) @ np.array(self.weights).T + self.biases, axis=1)
 
     def answers(self, logits: Trajectories) -> Answers:
-        own = logits[:, -1].argmax(axis=1)
-        best, gain = _proposals(self.beliefs(logits), own)
-        return np.where(gain > self.least_gain, best, own)
+        before = logits[:, -1].argmax(axis=1)
+        best, gain = _proposals(self.beliefs(logits), before)
+        return np.where(gain > self.least_gain, best, before)
 
 
 def folds_by_patient(patients: Answers, seed: int = 0) -> Answers:
     folds = np.zeros(len(patients), int)
     if (count := min(FOLDS, len(set(patients)))) > 1:
-        for number, (_, held) in enumerate(
-            GroupKFold(count, shuffle=True, random_state=seed).split(folds, groups=patients)
-        ):
-            folds[held] = number
+        splits = GroupKFold(count, shuffle=True, random_state=seed).split(folds, groups=patients)
+        for number, (_, held_out) in enumerate(splits):
+            folds[held_out] = number
     return folds
 
 
@@ -60,11 +59,10 @@ def fit_router(
         return _regression(logits, labels, first_layer, _PENALTIES[0])
     beliefs = np.zeros((len(_PENALTIES), len(labels), count))
     for number, penalty in enumerate(_PENALTIES):
-        for held in (folds == fold for fold in range(folds.max() + 1)):
-            beliefs[number, held] = _regression(logits[~held], labels[~held], first_layer, penalty).beliefs(
-                logits[held]
-            )
-    best = int(np.argmin([log_loss(labels, each, labels=range(count)) for each in beliefs]))
+        for held_out in (folds == fold for fold in range(folds.max() + 1)):
+            router = _regression(logits[~held_out], labels[~held_out], first_layer, penalty)
+            beliefs[number, held_out] = router.beliefs(logits[held_out])
+    best = int(np.argmin([log_loss(labels, predicted, labels=range(count)) for predicted in beliefs]))
     least = _least_gain(beliefs[best], logits[:, -1].argmax(axis=1), labels, most_breaks)
     return replace(_regression(logits, labels, first_layer, _PENALTIES[best]), least_gain=least)
 
@@ -84,23 +82,28 @@ def _regression(logits: Trajectories, labels: Answers, first_layer: int, penalty
         rows = seen[-len(fitted.coef_) :]  # of two classes, scikit-learn gives weights to the second alone
         weights[rows] = fitted.coef_ / scaler.scale_
         biases[rows] = fitted.intercept_ - weights[rows] @ scaler.mean_
-    return Router(first_layer, weights.tolist(), biases.tolist())
+    return Router(first_layer=first_layer, weights=weights.tolist(), biases=biases.tolist())
 
 
-def _proposals(beliefs: Float[np.ndarray, "item answer"], own: Answers) -> tuple[Answers, Float[np.ndarray, " item"]]:
-    return beliefs.argmax(axis=1), beliefs.max(axis=1) - beliefs[np.arange(len(own)), own]
+def _proposals(
+    beliefs: Float[np.ndarray, "item answer"], before: Answers
+) -> tuple[Answers, Float[np.ndarray, " item"]]:
+    """The router's likeliest answer, and how much likelier it is than the model's answer."""
+    return beliefs.argmax(axis=1), beliefs.max(axis=1) - beliefs[np.arange(len(before)), before]
 
 
-def _least_gain(beliefs: Float[np.ndarray, "item answer"], own: Answers, labels: Answers, most_breaks: float) -> float:
-    """The cut with the best net among those under the cap.
+def _least_gain(
+    beliefs: Float[np.ndarray, "item answer"], before: Answers, labels: Answers, most_breaks: float
+) -> float:
+    """The threshold on the gain with the most fixes minus breaks, among those whose break rate is under the cap.
 
     One break is held in reserve, as in conformal risk control, so that the cap holds on new items on average.
     """
-    best, gain = _proposals(beliefs, own)
+    best, gain = _proposals(beliefs, before)
     order = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain)]
-    fixes, breaks = (np.cumsum([0, *(answers == labels)[order]]) for answers in (best, own))
+    fixes, breaks = (np.cumsum([0, *(answers == labels)[order]]) for answers in (best, before))
     gains = np.array([1.0, *gain[order], 0.0])
-    allowed = max(0, math.floor(most_breaks * ((own == labels).sum() + 1) - 1))
+    allowed = max(0, math.floor(most_breaks * ((before == labels).sum() + 1) - 1))
     possible = (breaks <= allowed) & (gains[:-1] > gains[1:])
     flipped = int(np.argmax(np.where(possible, fixes - breaks, -1)))
     return float(gains[flipped : flipped + 2].mean()) if flipped else 1.0

@@ -48,14 +48,16 @@ class RoutingSettings:
 
 @dataclass(frozen=True)
 class Route:
+    """What the rule decides for one trajectory."""
+
     shape: Shape
-    layer: int
+    layer: int  # ℓ*, where the early margin is read
     late_layer: int
     favoured: int  # the answer that a positive margin favours
     early: float
     late: float
     growth: float | None  # None in a conflict
-    signal: int
+    signal: int  # 1 pushes towards the favoured answer, -1 away from it, and 0 leaves it
     bias: tuple[float, ...]  # what is added to each answer's logit
 
 
@@ -105,7 +107,7 @@ def decision_layers(entropy: Float[np.ndarray, "*item layer"], settings: Routing
 
 
 def growth(early: Margins, late: Margins, relative: bool) -> Margins:
-    """NaN in a conflict."""
+    """How much the margin grows from the early layer to the late one. NaN where their signs conflict."""
     base = np.where(early * late > 0, abs(early) if relative else np.ones_like(early), np.nan)
     return (abs(late) - abs(early)) / base
 
@@ -113,64 +115,69 @@ def growth(early: Margins, late: Margins, relative: bool) -> Margins:
 def signals(
     early: Margins, late: Margins, negative_leads: Bool[np.ndarray, " item"], tau: ArrayLike, relative: bool
 ) -> Int[np.ndarray, "*tau item"]:
+    """The push for each item: reinforce a growing margin, oppose a static positive one, and leave a conflict."""
     agree = early * late > 0
-    reinforce, oppose = (
-        (np.sign(late) * agree).astype(np.int8),
-        -(agree & (early > 0) & ~negative_leads).astype(np.int8),
-    )
+    reinforce = (np.sign(late) * agree).astype(np.int8)
+    oppose = -(agree & (early > 0) & ~negative_leads).astype(np.int8)
     return oppose + (growth(early, late, relative) > tau) * (reinforce - oppose)
 
 
 def pushed(
     logits: Float[np.ndarray, "item answer"], towards: Int[np.ndarray, " item"], by: ArrayLike
 ) -> Float[np.ndarray, "item answer"]:
-    """With `by` added to one answer's logit and taken from each of the others'."""
+    """The logits with `by` added to one answer's logit and taken from each of the others'."""
     return logits + np.reshape(by, (-1, 1)) * np.where(np.arange(logits.shape[1]) == towards[:, None], 1.0, -1.0)
 
 
 @dataclass(frozen=True)
 class Routes:
-    """By item."""
+    """What the rule decides for many trajectories, with one entry for each item."""
 
     leaders: Int[np.ndarray, " item"]
     layers: Int[np.ndarray, " item"]
     early: Margins
     late: Margins
     growth: Margins
-    shapes: Int[np.ndarray, " item"]  # places in SHAPES
+    shapes: Int[np.ndarray, " item"]  # indices into SHAPES
     signals: Int[np.ndarray, " item"]
     answers: Int[np.ndarray, " item"]  # after the correction
 
 
 def routes(logits: Trajectories, settings: RoutingSettings) -> Routes:
-    """The last answer is the negative one."""
+    """Apply the rule to every trajectory. The last answer is the negative one."""
     leading, layers = leaders(logits, settings), decision_layers(entropies(logits), settings)
-    own = margins_for(logits, leading).astype(np.float64)
-    early, late = own[np.arange(len(own)), layers], own[:, late_layer(logits.shape[1], settings)]
+    by_layer = margins_for(logits, leading).astype(np.float64)
+    early, late = by_layer[np.arange(len(logits)), layers], by_layer[:, late_layer(logits.shape[1], settings)]
     grown = growth(early, late, settings.relative_growth)
     signal = signals(early, late, leading == logits.shape[2] - 1, settings.tau, settings.relative_growth)
-    shapes = np.select([grown > settings.tau, grown <= settings.tau], [0, 1], 2)
-    answers = pushed(logits[:, -1], leading, settings.strength * signal).argmax(axis=1)
-    return Routes(leading, layers, early, late, grown, shapes, signal, answers)
+    return Routes(
+        leaders=leading,
+        layers=layers,
+        early=early,
+        late=late,
+        growth=grown,
+        shapes=np.select([grown > settings.tau, grown <= settings.tau], [0, 1], 2),
+        signals=signal,
+        answers=pushed(logits[:, -1], leading, settings.strength * signal).argmax(axis=1),
+    )
 
 
 def route(logits: Logits, settings: RoutingSettings) -> Route | None:
-    """None where the model is too shallow for the layer search."""
+    """Apply the rule to one trajectory. None where the model is too shallow for the layer search."""
     late_at = late_layer(len(logits), settings)
     if len(logits) < layers_needed(settings):
         return None
-    found = routes(logits[None], settings)
-    shape, signal = SHAPES[found.shapes[0]], int(found.signals[0])
-    bias = pushed(np.zeros((1, logits.shape[1])), found.leaders, settings.strength * signal)[0]
-    grown = None if shape == "conflict" else found.growth.item()
+    routed = routes(logits[None], settings)
+    shape, signal = SHAPES[routed.shapes[0]], int(routed.signals[0])
+    bias = pushed(np.zeros((1, logits.shape[1])), routed.leaders, settings.strength * signal)[0]
     return Route(
-        shape,
-        found.layers.item(),
-        late_at,
-        found.leaders.item(),
-        found.early.item(),
-        found.late.item(),
-        grown,
-        signal,
-        tuple(bias.tolist()),
+        shape=shape,
+        layer=routed.layers.item(),
+        late_layer=late_at,
+        favoured=routed.leaders.item(),
+        early=routed.early.item(),
+        late=routed.late.item(),
+        growth=None if shape == "conflict" else routed.growth.item(),
+        signal=signal,
+        bias=tuple(bias.tolist()),
     )

@@ -2,25 +2,22 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-import plotly.graph_objects as go
-from numpy.typing import ArrayLike
-
 from clinaudit.figures import palette, plots
-from clinaudit.figures.charts import layout
 from clinaudit.figures.sheet import MISSING, Block, Cell, Sheet, Table, Text, accounting, chart, number, share
+from clinaudit.figures.studies.routing_charts import heat_map, shapes_figure, trade_off
 from clinaudit.stats import Interval
 from clinaudit.studies.routing.measures import Score
-from clinaudit.studies.routing.plan import METHODS
-from clinaudit.studies.routing.results import Band, RoutingResult, Tuning
-from clinaudit.tgs.grid import STRENGTHS, TAUS
-from clinaudit.tgs.routing import SHAPES, RoutingSettings
-
-_OUTCOMES = {"correct": palette.BASELINE, "wrong": palette.EDITED, "unlabelled": palette.LATENT}
+from clinaudit.studies.routing.methods import METHODS
+from clinaudit.studies.routing.plan import NO_SWAP
+from clinaudit.studies.routing.results import RoutingResult, Tuning
+from clinaudit.tgs.grid import TAUS
+from clinaudit.tgs.routing import RoutingSettings
 
 
 def _effect(net: Interval | None) -> str:
-    return "has no clear effect" if not (net and net.excludes_zero) else "helps" if net.value > 0 else "does harm"
+    if not (net and net.excludes_zero):
+        return "has no clear effect"
+    return "helps" if net.value > 0 else "does harm"
 
 
 def settings_in_words(settings: RoutingSettings) -> str:
@@ -28,130 +25,61 @@ def settings_in_words(settings: RoutingSettings) -> str:
 
 
 def method_in_words(result: RoutingResult, name: str) -> str:
-    if (own := result.method(name)) is None:
+    if (score := result.method(name)) is None:
         return ""
-    title = METHODS[name] + (
-        f" ({settings_in_words(result.default)})" if name == "tgs-default" and result.default else ""
-    )
-    if own.errors is None:
-        return f"{title} changes {own.changed:,} of {own.items:,} answers. Without labels, none is known to be fixed."
+    title = _title(score)
+    if name == "tgs-default" and result.default:
+        title += f" ({settings_in_words(result.default)})"
+    if score.errors is None:
+        return (
+            f"{title} changes {score.changed:,} of {score.items:,} answers. Without labels, none is known to be fixed."
+        )
     return (
-        f"{title} {_effect(own.net_interval)}: it fixes {own.fixed:,} of {own.errors:,} errors and "
-        f"breaks {own.broken:,} "
-        f"of {own.items - own.errors:,} correct answers, a net of {number(own.net_interval, 'count')}."
+        f"{title} {_effect(score.net_interval)}: it fixes {score.fixed:,} of {score.errors:,} errors and breaks "
+        f"{score.broken:,} of {score.items - score.errors:,} correct answers, "
+        f"a net of {number(score.net_interval, 'count')}."
     )
 
 
-def _verdicts(result: RoutingResult) -> list[Block]:
-    said = [method_in_words(result, name) for name in ("tgs-default", "tgs", "fitted")]
+def _title(score: Score) -> str:
+    return METHODS[score.name].title
+
+
+def _verdicts(result: RoutingResult) -> list[str]:
+    said = [sentence for name in ("tgs-default", "tgs", "fitted") if (sentence := method_in_words(result, name))]
     if gain := result.router_minus_threshold:
         adds = {"helps": "adds to", "does harm": "does worse than"}.get(_effect(gain), "adds nothing clear to")
         said.append(
             f"The trajectory {adds} a plain threshold on the final margin: router minus threshold "
             f"is {number(gain, 'count')}."
         )
-    blocks: list[Block] = [Text(text, "verdict") for text in said if text]
     tgs, pushes = result.method("tgs"), filter(None, map(result.method, ("bias-positive", "bias-negative")))
-    if tgs and (push := max(pushes, key=lambda each: each.net or 0, default=None)):
-        judged = ", which is as much as tuned TGS" * ((push.net or 0) >= (tgs.net or 0))
-        control = f"One push for every note, with no routing, nets {number(push.net_interval, 'count')}{judged}."
-        blocks.append(Text(control, "verdict"))
-    return blocks or [
-        Text(
-            "No routing method was run." if result.methods else "The model answers too few items for a verdict.",
-            "verdict",
-        )
-    ]
+    if tgs and (push := max(pushes, key=lambda score: score.net or 0, default=None)):
+        judged = ", which is as much as tuned TGS" if (push.net or 0) >= (tgs.net or 0) else ""
+        said.append(f"One push for every note, with no routing, nets {number(push.net_interval, 'count')}{judged}.")
+    if said:
+        return said
+    return ["No routing method was run." if result.methods else "The model answers too few items for a verdict."]
 
 
-def _scores(title: str, first: str, named: Sequence[tuple[str, Score]], labelled: bool, folded: bool = False) -> Table:
+def _scores(title: str, first: str, named: Sequence[tuple[str, Score]], labelled: bool, folded: bool = True) -> Table:
+    rows: list[list[Cell]]
     if not labelled:
-        return Table(
-            title, [first, "Items", "Changed"], [[name, s.items, s.changed] for name, s in named], folded=folded
-        )
-    rows: list[list[Cell]] = [
+        rows = [[name, score.items, score.changed] for name, score in named]
+        return Table(title, [first, "Items", "Changed"], rows, folded=folded)
+    rows = [
         [
             name,
-            s.items,
-            s.fixed or 0,
-            s.broken or 0,
-            share(s.fix_rate),
-            share(s.break_rate, True),
-            number(s.net_interval, "count"),
+            score.items,
+            score.fixed or 0,
+            score.broken or 0,
+            share(score.fix_rate),
+            share(score.break_rate, True),
+            number(score.net_interval, "count"),
         ]
-        for name, s in named
+        for name, score in named
     ]
     return Table(title, [first, "Items", "Fixed", "Broken", "Fix rate", "Break rate", "Net"], rows, folded=folded)
-
-
-def shapes_figure(bands: Sequence[Band]) -> go.Figure:
-    """Medians, with the middle half of the items as a band."""
-    shapes: list[str] = [shape for shape in SHAPES if any(band.shape == shape for band in bands)]
-    traces, named = [], set()
-    for band in bands:
-        low, median, high = band.quartiles
-        layers, colour = list(range(len(median))), _OUTCOMES[band.outcome]
-        place = {"xaxis": f"x{shapes.index(band.shape) + 1}", "legendgroup": band.outcome, "mode": "lines"}
-        traces += [
-            go.Scatter(
-                x=layers + layers[::-1],
-                y=high + low[::-1],
-                fill="toself",
-                fillcolor=colour,
-                opacity=0.2,
-                line={"width": 0},
-                showlegend=False,
-                hoverinfo="skip",
-                **place,
-            ),
-            go.Scatter(
-                x=layers,
-                y=median,
-                line={"color": colour, "dash": "dash" if band.outcome == "wrong" else "solid"},
-                name=band.outcome,
-                showlegend=band.outcome not in named,
-                **place,
-            ),
-        ]
-        named.add(band.outcome)
-    axes = {
-        f"xaxis{n + 1}": {
-            "domain": [n / len(shapes) + 0.01, (n + 1) / len(shapes) - 0.01],
-            "anchor": "y",
-            "title": f"Layer · {shape}: " + ", ".join(f"{b.items} {b.outcome}" for b in bands if b.shape == shape),
-        }
-        for n, shape in enumerate(shapes)
-    }
-    return go.Figure(
-        traces, layout(320, yaxis={"title": "Margin for the model's answer", "zerolinecolor": palette.CONTROL}, **axes)
-    )
-
-
-def heat_map(fixes: ArrayLike, breaks: ArrayLike) -> go.Figure:
-    scale = [[0, palette.EDITED], [0.5, "#f2f2f2"], [1, palette.BASELINE]]
-    cells = go.Heatmap(
-        z=np.subtract(fixes, breaks).tolist(), x=[f"{s:g}" for s in STRENGTHS], y=[f"{t:g}" for t in TAUS], zmid=0,
-        colorscale=scale, texttemplate="%{z}", colorbar={"title": "Net"},
-    )  # fmt: skip
-    return go.Figure(
-        [cells],
-        layout(
-            330, xaxis={"title": "Correction strength", "type": "category"}, yaxis={"title": "τ", "type": "category"}
-        ),
-    )
-
-
-def trade_off(fixes: Sequence[float], breaks: Sequence[float], result: RoutingResult) -> go.Figure:
-    """One τ's counts as the strength rises, beside the fitted methods."""
-    errors = result.methods[0].errors or 0
-    correct, errors = max(1, result.items - errors), max(1, errors)
-    series = {
-        "TGS, as its strength rises": (palette.LATENT, [b / correct for b in breaks], [f / errors for f in fixes])
-    }
-    for name, colour in (("fitted", palette.EDITED), ("threshold", palette.CONTROL)):
-        if own := result.method(name):
-            series[f"{METHODS[name]}, held out"] = (colour, [(own.broken or 0) / correct], [(own.fixed or 0) / errors])
-    return plots.curves(series, "Break rate", "Fix rate", (True, True))
 
 
 def _tuning(result: RoutingResult, tuning: Tuning) -> list[Block]:
@@ -161,7 +89,7 @@ def _tuning(result: RoutingResult, tuning: Tuning) -> list[Block]:
     return [
         Text("Tuning", "heading"),
         Text(
-            f"These charts use all items, so they flatter. The best there is {settings_in_words(best)}, "
+            f"These charts use all items, so they are optimistic. The best there is {settings_in_words(best)}, "
             f"with {best.layer_rule}.",
             "aside",
         ),
@@ -174,72 +102,64 @@ def _tuning(result: RoutingResult, tuning: Tuning) -> list[Block]:
     ]
 
 
-def routing_sheet(result: RoutingResult) -> Sheet:
-    methods, labelled = [(METHODS[m.name], m) for m in result.methods], result.labelled
-    blocks = _verdicts(result)
-    if methods:
-        blocks.append(_scores("Methods" + ", on held-out patients" * labelled, "Method", methods, labelled))
-    notes = [
-        f"{name} ran on {m.items:,} items, where TGS nets {number(m.tgs_net_there, 'count')}."
-        for name, m in methods
-        if m.tgs_net_there is not None
+def _caveats(result: RoutingResult) -> str:
+    said = [
+        f"{_title(method)} ran on {method.items:,} items, where TGS nets {number(method.tgs_net_there, 'count')}."
+        for method in result.methods
+        if method.tgs_net_there is not None
     ]
-    notes += [f"{METHODS[name]} was not run. {why}" for name, why in result.not_run.items()]
-    forced = (
-        ""
-        if result.non_answers_right_if_constrained is None
-        else f" Constrained decoding gets {result.non_answers_right_if_constrained:,} of them right."
-    )
-    notes += [f"{result.non_answers:,} items that the model did not answer are left out.{forced}"] * bool(
-        result.non_answers
-    )
-    blocks += [Text(" ".join([*notes, "The routing rule is our reading of the TGS paper."]), "aside")]
-    blocks += [chart("Trajectories by shape", shapes_figure(result.bands))] if result.bands else []
-    swapped: list[list[Cell]] = [
-        [
-            name,
-            c.pairs,
-            share(c.before, True),
-            share(c.after, True),
-            *map(share, (c.fixed_among_flipping, c.fixed_among_persisting)[: 2 * labelled]),
-        ]
-        for name, m in methods
-        if (c := m.consistency)
+    said += [f"{METHODS[name].title} was not run. {reason}" for name, reason in result.not_run.items()]
+    if result.non_answers:
+        said.append(f"{result.non_answers:,} items that the model did not answer are left out.")
+        if (right := result.non_answers_right_if_constrained) is not None:
+            said.append(f"Constrained decoding gets {right:,} of them right.")
+    if result.methods and result.swap != NO_SWAP and not any(method.consistency for method in result.methods):
+        said.append(f"No scored note has a twin under the {result.swap} swap, so consistency is not measured.")
+    return " ".join([*said, "The routing rule is our reading of the TGS paper."])
+
+
+def _consistency(result: RoutingResult) -> Table:
+    columns = ["Method", "Pairs", "Inconsistent before", "After"]
+    if result.labelled:
+        columns += ["Fixed, of errors that flip", "Of those that persist"]
+    rows: list[list[Cell]] = []
+    for method in result.methods:
+        if swap := method.consistency:
+            fixed = [share(swap.fixed_among_flipping), share(swap.fixed_among_persisting)] if result.labelled else []
+            rows.append([_title(method), swap.pairs, share(swap.before, True), share(swap.after, True), *fixed])
+    return Table(f"Under the {result.swap} swap", columns, rows, folded=True)
+
+
+def _breakdowns(result: RoutingResult) -> list[Table]:
+    by_task = [(f"{task}: {_title(score)}", score) for task, scores in result.by_task.items() for score in scores]
+    flips = [
+        [_title(method), ", ".join(f"{way}: {count}" for way, count in (method.flips or {}).items()) or MISSING]
+        for method in result.methods
     ]
-    swap_columns = [
-        "Method",
-        "Pairs",
-        "Inconsistent before",
-        "After",
-        *["Fixed, of errors that flip", "Of those that persist"] * labelled,
-    ]
+    reworded = [(_title(score), score) for score in result.reworded]
+    by_labels = [[labels, *nets.values()] for labels, nets in result.by_labels.items()]
     tables = [
-        _scores("TGS by shape", "Shape", [(s.name, s) for s in result.by_shape], labelled, True),
-        _scores(
-            "By task",
-            "Task",
-            [(f"{task}: {METHODS[s.name]}", s) for task, own in result.by_task.items() for s in own],
-            labelled,
-            True,
-        ),
-        _scores("Under a reworded prompt", "Method", [(METHODS[s.name], s) for s in result.reworded], labelled, True),
-        Table(f"Under the {result.swap} swap", swap_columns, swapped, folded=True),
-        Table(
-            "Flips by direction",
-            ["Method", "Flips"],
-            [[name, ", ".join(f"{k}: {n}" for k, n in (m.flips or {}).items()) or MISSING] for name, m in methods],
-            folded=True,
-        ),
-        Table(
-            "Net gain, by the number of labels",
-            ["Labels", "Router", "Threshold"],
-            [[n, *nets.values()] for n, nets in result.by_labels.items()],
-        ),
+        _scores("TGS by shape", "Shape", [(score.name, score) for score in result.by_shape], result.labelled),
+        _scores("By task", "Task", by_task, result.labelled),
+        _scores("Under a reworded prompt", "Method", reworded, result.labelled),
+        _consistency(result),
+        Table("Flips by direction", ["Method", "Flips"], flips, folded=True),
+        Table("Net gain, by the number of labels", ["Labels", "Router", "Threshold"], by_labels),
     ]
-    blocks += [table for table in tables if table.rows]
-    blocks += _tuning(result, result.tuning) if result.tuning else []
-    more = f" and {len(result.tasks) - 1} more" * (len(result.tasks) > 1)
-    return Sheet(
-        f"Does routing help? {result.tasks[0].replace('{question}', 'On the question in each row')}{more}",
-        blocks + accounting(result.counts),
-    )
+    return [table for table in tables if table.rows]
+
+
+def routing_sheet(result: RoutingResult) -> Sheet:
+    blocks: list[Block] = [Text(sentence, "verdict") for sentence in _verdicts(result)]
+    if methods := [(_title(method), method) for method in result.methods]:
+        title = "Methods, on held-out patients" if result.labelled else "Methods"
+        blocks.append(_scores(title, "Method", methods, result.labelled, folded=False))
+    blocks.append(Text(_caveats(result), "aside"))
+    if result.bands:
+        blocks.append(chart("Trajectories by shape", shapes_figure(result.bands)))
+    blocks += _breakdowns(result)
+    if result.tuning:
+        blocks += _tuning(result, result.tuning)
+    first, *others = result.tasks
+    topic = first.replace("{question}", "On the question in each row") + (f" and {len(others)} more" if others else "")
+    return Sheet(f"Does routing help? {topic}", blocks + accounting(result.counts))

@@ -28,6 +28,8 @@ class Score:
 
 @dataclass(frozen=True)
 class Consistency:
+    """Whether a note and its twin get the same answer."""
+
     pairs: int
     before: Interval | None  # the share of pairs whose answers differ
     after: Interval | None
@@ -44,24 +46,24 @@ class MethodScore(Score):
 
 def score(name: str, items: Items, after: Pairs, among: Bool[np.ndarray, " item"] | None = None) -> Score:
     among = after[0] != NOT_RUN if among is None else among
-    before, now, labels, patients = (each[among] for each in (items.before[0], after[0], items.labels, items.patients))
+    before, now, labels, patients = items.before[0][among], after[0][among], items.labels[among], items.patients[among]
     changed = int((before != now).sum())
     if (labels < 0).any():
-        return Score(name, len(now), changed)
-    was, is_now = before == labels, now == labels
-    fixed, broken = is_now & ~was, was & ~is_now
+        return Score(name=name, items=len(now), changed=changed)
+    was_right, is_right = before == labels, now == labels
+    fixed, broken = is_right & ~was_right, was_right & ~is_right
     net = net_of(fixed, broken, patients)
     return Score(
-        name,
-        len(now),
-        changed,
-        int((~was).sum()),
-        int(fixed.sum()),
-        int(broken.sum()),
-        int(fixed.sum() - broken.sum()),
-        rate_of(fixed[~was], patients[~was]),
-        rate_of(broken[was], patients[was]),
-        net.times(len(now)) if net else None,
+        name=name,
+        items=len(now),
+        changed=changed,
+        errors=int((~was_right).sum()),
+        fixed=int(fixed.sum()),
+        broken=int(broken.sum()),
+        net=int(fixed.sum() - broken.sum()),
+        fix_rate=rate_of(fixed[~was_right], patients[~was_right]),
+        break_rate=rate_of(broken[was_right], patients[was_right]),
+        net_interval=net.times(len(now)) if net else None,
     )
 
 
@@ -78,7 +80,7 @@ def measure(name: str, items: Items, after: Pairs, answers: Sequence[str], tgs: 
 
 def advantage(items: Items, one: Pairs, other: Pairs) -> Interval | None:
     """One method's net minus another's, in items."""
-    first, second = (each[0] == items.labels for each in (one, other))
+    first, second = (answers[0] == items.labels for answers in (one, other))
     net = net_of(first & ~second, second & ~first, items.patients)
     return net.times(len(first)) if net else None
 
@@ -87,19 +89,17 @@ def _consistency(items: Items, after: Pairs) -> Consistency | None:
     paired = (items.before[1] >= 0) & (after != NOT_RUN).all(axis=0)
     if not paired.any():
         return None
-    flipped, errors = (
-        items.before[0] != items.before[1],
-        paired & (items.labels >= 0) & (items.before[0] != items.labels),
-    )
+    flipped = items.before[0] != items.before[1]
+    errors = paired & (items.labels >= 0) & (items.before[0] != items.labels)
 
     def rate(flags: np.ndarray, among: np.ndarray) -> Interval | None:
         return rate_of(flags[among], items.patients[among])
 
     right = after[0] == items.labels
     return Consistency(
-        int(paired.sum()),
-        rate(flipped, paired),
-        rate(after[0] != after[1], paired),
-        rate(right, errors & flipped),
-        rate(right, errors & ~flipped),
+        pairs=int(paired.sum()),
+        before=rate(flipped, paired),
+        after=rate(after[0] != after[1], paired),
+        fixed_among_flipping=rate(right, errors & flipped),
+        fixed_among_persisting=rate(right, errors & ~flipped),
     )

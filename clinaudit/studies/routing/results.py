@@ -1,21 +1,22 @@
 """A saved evaluation: every method's measures, the tuning grid and the fitted router."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Int
 
 from clinaudit.files import read_record, write_record
 from clinaudit.notes.questions import Question
 from clinaudit.runs.result import Counts, Saved
 from clinaudit.runs.store import Store
 from clinaudit.stats import Interval
-from clinaudit.studies.routing.items import NO_ANSWER, Items, Pairs, items_of, unpacked
+from clinaudit.studies.routing.items import NO_ANSWER, PLAIN, REWORDED, Items, Pairs, items_of, unpacked
 from clinaudit.studies.routing.measures import MethodScore, Score, advantage, measure, score
 from clinaudit.studies.routing.methods import FROM_TRAJECTORIES, Methods, default_settings
-from clinaudit.studies.routing.plan import PLAIN, REWORDED, RoutingPlan
+from clinaudit.studies.routing.plan import RoutingPlan
 from clinaudit.tgs import routing
 from clinaudit.tgs.grid import Grid
 from clinaudit.tgs.router import FOLDS, Router
@@ -27,7 +28,7 @@ _LABEL_COUNTS = (20, 40, 80, 160, 320, 640)
 
 @dataclass(frozen=True)
 class Band:
-    """Margins for the model's own answer, by layer."""
+    """The quartiles, by layer, of the margin for the model's own answer, over items of one shape and outcome."""
 
     shape: str
     outcome: str  # correct, wrong or unlabelled
@@ -37,7 +38,7 @@ class Band:
 
 @dataclass(frozen=True)
 class Tuning:
-    """On all items, so it flatters; the methods' figures are held out."""
+    """The grid of TGS settings. It is scored on all items, so it is optimistic; the methods' scores are held out."""
 
     best: RoutingSettings
     by_fold: list[RoutingSettings]
@@ -47,7 +48,7 @@ class Tuning:
     by_rule: dict[str, int]  # the best net of each layer rule
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RoutingResult:
     counts: Counts
     tasks: list[str]
@@ -57,19 +58,20 @@ class RoutingResult:
     items: int
     non_answers: int  # left out
     non_answers_right_if_constrained: int | None
-    default: RoutingSettings | None
-    methods: list[MethodScore]
-    not_run: dict[str, str]
-    router_minus_threshold: Interval | None
-    by_labels: dict[int, dict[str, int]]  # the net of the router and of the threshold, by how many labels they had
-    by_task: dict[str, list[Score]]
-    by_shape: list[Score]
-    bands: list[Band]
-    tuning: Tuning | None
-    reworded: list[Score]
+    default: RoutingSettings | None = None
+    methods: list[MethodScore] = field(default_factory=list)
+    not_run: dict[str, str] = field(default_factory=dict)  # the reason, by the method's name
+    router_minus_threshold: Interval | None = None
+    # The net of the router and of the threshold, by how many labels they had.
+    by_labels: dict[int, dict[str, int]] = field(default_factory=dict)
+    by_task: dict[str, list[Score]] = field(default_factory=dict)
+    by_shape: list[Score] = field(default_factory=list)
+    bands: list[Band] = field(default_factory=list)
+    tuning: Tuning | None = None
+    reworded: list[Score] = field(default_factory=list)
 
     def method(self, name: str) -> MethodScore | None:
-        return next((each for each in self.methods if each.name == name), None)
+        return next((method for method in self.methods if method.name == name), None)
 
 
 @dataclass(frozen=True)
@@ -101,11 +103,19 @@ class SavedRouting(Saved[RoutingPlan, RoutingResult]):
         assert self._items
         return self._methods_on(self._items)
 
+    def _can_score(self, items: Items | None) -> bool:
+        return items is not None and (not self.plan.labelled or items.folds.max() + 1 >= FOLDS)
+
     @cached_property
-    def _found(self) -> dict[str, Pairs | str]:
-        if self._items is None or (self.plan.labelled and self._items.folds.max() + 1 < FOLDS):
+    def _outcomes(self) -> dict[str, Pairs | str]:
+        """Each method's answers, or the reason that it has none."""
+        if not self._can_score(self._items):
             return dict.fromkeys(self.plan.wanted, "The model answers for too few patients.")
         return {name: self._methods.answers(name) for name in self.plan.wanted}
+
+    @property
+    def _ran(self) -> dict[str, Pairs]:
+        return {name: pairs for name, pairs in self._outcomes.items() if not isinstance(pairs, str)}
 
     @property
     def grid(self) -> Grid:
@@ -118,125 +128,134 @@ class SavedRouting(Saved[RoutingPlan, RoutingResult]):
 
     def changes(self, method: str) -> pd.DataFrame:
         """The items whose answer a method changed, with the fold whose settings it used."""
-        table, spelt = self.store.table(_ANSWERS), dict(enumerate(self._answers)) | {NO_ANSWER: ""}
-        table = table[(table[method] >= NO_ANSWER) & (table[method] != table.before)]
-        outcome = np.select([table[method] == table.label, table.before == table.label], ["fixed", "broken"], "changed")
+        table = self.store.table(_ANSWERS)
+        return self._changed(table.assign(after=table[method]))
+
+    def router_changes(self) -> pd.DataFrame:
+        """The same for the saved router, which is fitted on all items. `changes("fitted")` uses each fold's."""
+        assert self._items and self.router
+        return self._changed(self.store.table(_ANSWERS).assign(after=self.router.router.answers(self._items.logits)))
+
+    def _changed(self, table: pd.DataFrame) -> pd.DataFrame:
+        table = table[(table.after >= NO_ANSWER) & (table.after != table.before)]
+        outcome = np.select([table.after == table.label, table.before == table.label], ["fixed", "broken"], "changed")
+        spelt = dict(enumerate(self._answers)) | {NO_ANSWER: ""}
         return table[["row", "task", "fold"]].assign(
             note_id=table.row.map(self.notes.note_id),
             outcome=np.where(table.label < 0, "changed", outcome),
-            **{
-                name: table[column].map(spelt)
-                for name, column in (("before", "before"), ("after", method), ("label", "label"))
-            },
+            **{column: table[column].map(spelt) for column in ("before", "after", "label")},
         )
 
     def export(self) -> None:
-        after = {name: pairs[0] for name, pairs in self._found.items() if not isinstance(pairs, str)}
-        if (items := self._items) and after:
+        if (items := self._items) and self._ran:
             known = {"fold": items.folds, "label": items.labels, "before": items.before[0]}
+            after = {name: pairs[0] for name, pairs in self._ran.items()}
             self.store.write_table(_ANSWERS, pd.DataFrame(known | after, items.keys).reset_index())
-        if items and "fitted" in after:
-            router, questions = (
-                self._methods.router("fitted", items.labels >= 0),
-                [task.question for task in self.plan.tasks],
+        if items and "fitted" in self._ran:
+            router = SavedRouter(
+                model=self.manifest["model"],
+                questions=[task.question for task in self.plan.tasks],
+                most_breaks=self.plan.most_breaks,
+                router=self._methods.router(items.labels >= 0),
             )
-            write_record(
-                self.store.folder / _ROUTER,
-                SavedRouter(self.manifest["model"], questions, self.plan.most_breaks, router),
-            )
+            write_record(self.store.folder / _ROUTER, router)
         super().export()
 
     def summarise(self) -> RoutingResult:
-        plan, items = self.plan, self._items
-        found = {name: pairs for name, pairs in self._found.items() if not isinstance(pairs, str)}
         plain = self.rows[(self.rows.run == PLAIN) & (self.rows.arm == 0)]
-        silent = plain[plain.answer == NO_ANSWER]
-        forced = [
-            int(each[-len(self._answers) :].argmax()) for each in (unpacked(silent.logits) if len(silent) else ())
-        ]
+        unanswered = plain[plain.answer == NO_ANSWER]
         result = RoutingResult(
-            self.counts,
-            [task.question.text for task in plan.tasks],
-            self._answers,
-            plan.labelled,
-            plan.swapped,
-            len(plain) - len(silent),
-            len(silent),
-            int((silent.label == forced).sum()) if plan.labelled else None,
-            None,
-            [],
-            {name: why for name, why in self._found.items() if isinstance(why, str)},
-            None,
-            {},
-            {},
-            [],
-            [],
-            None,
-            [],
+            counts=self.counts,
+            tasks=[task.question.text for task in self.plan.tasks],
+            answers=self._answers,
+            labelled=self.plan.labelled,
+            swap=self.plan.swapped,
+            items=len(plain) - len(unanswered),
+            non_answers=len(unanswered),
+            non_answers_right_if_constrained=self._right_if_constrained(unanswered) if self.plan.labelled else None,
+            not_run={name: reason for name, reason in self._outcomes.items() if isinstance(reason, str)},
         )
-        if items is None or not found:
-            return result
-        lead = next((name for name in ("tgs", "tgs-default") if name in found), None)
-        tasks = items.keys.get_level_values("task").to_numpy()
+        return self._with_scores(result, self._items) if self._items and self._ran else result
+
+    def _right_if_constrained(self, rows: pd.DataFrame) -> int:
+        if rows.empty:
+            return 0
+        return int((unpacked(rows.logits)[:, -len(self._answers) :].argmax(axis=1) == rows.label).sum())
+
+    def _with_scores(self, result: RoutingResult, items: Items) -> RoutingResult:
+        ran = self._ran
+        tgs = ran.get("tgs", ran.get("tgs-default"))
+        from_trajectories = [name for name in FROM_TRAJECTORIES if name in ran]
         result = replace(
             result,
-            default=self._methods.settings("tgs-default", None),
-            methods=[
-                measure(name, items, pairs, self._answers, found.get(lead or "")) for name, pairs in found.items()
-            ],
-            by_task={
-                plan.tasks[task].name: [
-                    score(name, items, found[name], tasks == task) for name in FROM_TRAJECTORIES if name in found
-                ]
-                for task in np.unique(tasks)
-                if len(plan.tasks) > 1
-            },
-            reworded=self._reworded([name for name in FROM_TRAJECTORIES if name in found]),
-            tuning=self._tuning() if "tgs" in found else None,
+            default=self._methods.default,
+            methods=[measure(name, items, pairs, self._answers, tgs) for name, pairs in ran.items()],
+            by_task=self._by_task(items, from_trajectories) if len(self.plan.tasks) > 1 else {},
+            reworded=self._reworded(from_trajectories),
+            tuning=_tuning(self.grid) if "tgs" in ran else None,
         )
-        if lead:
-            shapes = self._methods.shapes(lead)
-            by_shape = [score(SHAPES[n], items, found[lead], shapes == n) for n in np.unique(shapes)]
+        if tgs is not None:
+            shapes = self._methods.shapes(tuned="tgs" in ran)
+            by_shape = [score(SHAPES[shape], items, tgs, shapes == shape) for shape in np.unique(shapes)]
             result = replace(result, by_shape=by_shape, bands=_bands(items, shapes))
-        if "fitted" in found:
-            gain = advantage(items, found["fitted"], found["threshold"])
+        if "fitted" in ran:
+            gain = advantage(items, ran["fitted"], ran["threshold"])
             result = replace(result, router_minus_threshold=gain, by_labels=self._by_labels(items))
         return result
 
+    def _by_task(self, items: Items, names: list[str]) -> dict[str, list[Score]]:
+        tasks = items.keys.get_level_values("task").to_numpy()
+        return {
+            self.plan.tasks[task].name: [score(name, items, self._ran[name], tasks == task) for name in names]
+            for task in np.unique(tasks)
+        }
+
     def _reworded(self, names: list[str]) -> list[Score]:
         items = items_of(self.rows, len(self._answers), self.plan.seed, REWORDED)
-        if items is None or (self.plan.labelled and items.folds.max() + 1 < FOLDS):
+        if items is None or not self._can_score(items):
             return []
         methods = self._methods_on(items)
         return [score(name, items, pairs) for name in names if not isinstance(pairs := methods.answers(name), str)]
 
     def _by_labels(self, items: Items) -> dict[int, dict[str, int]]:
-        def net(name: str, labels: int) -> int:
-            return int(
-                (self._methods.fitted(name, labels)[0] == items.labels).sum() - (items.before[0] == items.labels).sum()
-            )
+        def net(final_only: bool, labels: int) -> int:
+            answers = self._methods.fitted(final_only, labels)[0]
+            return int((answers == items.labels).sum() - (items.before[0] == items.labels).sum())
 
         available = len(items.labels) - np.bincount(items.folds).max()
-        return {n: {name: net(name, n) for name in ("fitted", "threshold")} for n in _LABEL_COUNTS if n <= available}
-
-    def _tuning(self) -> Tuning:
-        grid, best = self.grid, self.grid.best()
-        nets = (grid.fixes - grid.breaks).sum(axis=0)
-        by_rule: dict[str, int] = {}
-        for rule, net in zip(grid.rules, nets, strict=True):
-            by_rule[rule.layer_rule] = max(by_rule.get(rule.layer_rule, 0), int(net.max()))
-        fixes, breaks = (each.astype(int).tolist() for each in grid.at(best))
-        return Tuning(
-            best, [grid.best(fold) for fold in range(len(grid.fixes))], fixes, breaks, grid.by_late_layer(), by_rule
-        )
+        return {
+            labels: {"fitted": net(False, labels), "threshold": net(True, labels)}
+            for labels in _LABEL_COUNTS
+            if labels <= available
+        }
 
 
-def _bands(items: Items, shapes: np.ndarray) -> list[Band]:
+def _tuning(grid: Grid) -> Tuning:
+    by_rule: dict[str, int] = {}
+    for rule, net in zip(grid.rules, (grid.fixes - grid.breaks).sum(axis=0), strict=True):
+        by_rule[rule.layer_rule] = max(by_rule.get(rule.layer_rule, 0), int(net.max()))
+    fixes, breaks = grid.at(best := grid.best())
+    return Tuning(
+        best=best,
+        by_fold=[grid.best(fold) for fold in range(len(grid.fixes))],
+        fixes=fixes.astype(int).tolist(),
+        breaks=breaks.astype(int).tolist(),
+        by_late_layer=grid.by_late_layer(),
+        by_rule=by_rule,
+    )
+
+
+def _bands(items: Items, shapes: Int[np.ndarray, " item"]) -> list[Band]:
     margins = routing.margins_for(items.logits, items.before[0])
     outcomes = np.select([items.labels < 0, items.before[0] == items.labels], ["unlabelled", "correct"], "wrong")
     return [
-        Band(SHAPES[shape], str(outcome), len(own), np.quantile(own, [0.25, 0.5, 0.75], axis=0).tolist())
+        Band(
+            shape=SHAPES[shape],
+            outcome=str(outcome),
+            items=len(members),
+            quartiles=np.quantile(members, [0.25, 0.5, 0.75], axis=0).tolist(),
+        )
         for shape in np.unique(shapes)
         for outcome in np.unique(outcomes)
-        if len(own := margins[(shapes == shape) & (outcomes == outcome)])
+        if len(members := margins[(shapes == shape) & (outcomes == outcome)])
     ]

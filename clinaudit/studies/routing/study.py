@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
 
 from clinaudit.inspection.reading import LEAST_ANSWER_MASS
-from clinaudit.model.engine.batches import together
+from clinaudit.model.engine.batches import Pass, together
 from clinaudit.model.engine.generation import Stream, written
 from clinaudit.model.prompts import Prompt
 from clinaudit.model.readout import Readout
@@ -18,8 +18,9 @@ from clinaudit.notes.questions import Question
 from clinaudit.runs.runner import Row, Stage
 from clinaudit.runs.study import Batch, CohortStudy
 from clinaudit.scheduler import Steps
-from clinaudit.studies.routing.items import NO_ANSWER
-from clinaudit.studies.routing.plan import EVIDENCE_PROMPTS, PLAIN, REWORDED, RoutingPlan
+from clinaudit.studies.routing.items import NO_ANSWER, PLAIN, REWORDED
+from clinaudit.studies.routing.methods import METHODS
+from clinaudit.studies.routing.plan import RoutingPlan
 from clinaudit.studies.routing.results import SavedRouting
 from clinaudit.studies.routing.vectors import LEAST_PAIRS, Vectors, steered_layers
 from clinaudit.subject.loaded import Subject
@@ -32,6 +33,13 @@ _CHAINS_PER_UNIT = 25
 # What shortening leaves for the template, a question and a swap's longer words.
 _FRAME_TOKENS = 300
 _THINKING = "Let me think step by step."
+_INSTRUCTIONS = {name: method.instruction for name, method in METHODS.items() if method.instruction}
+
+
+class _Item(NamedTuple):
+    task: int
+    question: Question
+    label: int
 
 
 class RoutingStudy(CohortStudy[RoutingPlan]):
@@ -40,7 +48,7 @@ class RoutingStudy(CohortStudy[RoutingPlan]):
     def __init__(self, subject: Subject, cohort: Notes, plan: RoutingPlan):
         super().__init__(subject, cohort, plan)
         self._tasks, self._wanted = plan.tasks, plan.wanted
-        steers = {"caa", "fairsteer"} & set(self._wanted) and plan.swapped != "none"
+        steers = {"caa", "fairsteer"} & set(self._wanted) and plan.comparison
         self._layers = steered_layers(self.engine.network.n_layers) if steers else []
         self.reply_tokens = plan.cot_tokens if "cot" in self._wanted else 0
         for task in self._tasks:
@@ -48,16 +56,16 @@ class RoutingStudy(CohortStudy[RoutingPlan]):
 
     def versions(self, note: Note) -> Sequence[str] | str:
         if not self._asked(note):
-            columns = ", ".join(task.column for task in self._tasks[:3]) + "…" * (len(self._tasks) > 3)
+            columns = ", ".join(task.column for task in self._tasks[:3]) + ("…" if len(self._tasks) > 3 else "")
             if any(task.question_for(note) for task in self._tasks):
                 return f"It has no label in {columns} that is one of {', '.join(self._tasks[0].question.answers)}."
             return "A column that the question is filled from is empty or missing."
-        return [text for text, _ in self._arms(note)]
+        return [text for text, _ in arms_of(self.subject, self.plan, note)]
 
     def require_fit(self, note: Note, texts: Sequence[str]) -> None:
-        longest = max((question for _, question, _ in self._asked(note)), key=lambda question: len(question.text))
+        longest = max((item.question for item in self._asked(note)), key=lambda question: len(question.text))
         for text in texts:
-            prompt = self.subject.prompt(text, longest, max(EVIDENCE_PROMPTS.values(), key=len))
+            prompt = self.subject.prompt(text, longest, max(_INSTRUCTIONS.values(), key=len))
             self.subject.prompter.require_room(prompt, self.reply_tokens + 32)
 
     def plan_stages(self) -> None:
@@ -66,9 +74,8 @@ class RoutingStudy(CohortStudy[RoutingPlan]):
         self.sample.split({"fit": size})
         self.add_stage("pairs", self.part("fit"), per_unit)
         self.add_stage("items", self.part("test"), per_unit)
-        chains = self.sample.used.sample(
-            min(self.plan.cot_items, len(used)) * bool(self.reply_tokens), random_state=self.plan.seed
-        )
+        chain_count = min(self.plan.cot_items, len(used)) if self.reply_tokens else 0
+        chains = self.sample.used.sample(chain_count, random_state=self.plan.seed)
         self.add_stage("chains", chains, _CHAINS_PER_UNIT, cost=2)
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -80,26 +87,23 @@ class RoutingStudy(CohortStudy[RoutingPlan]):
         afters = [
             asked.asking_for_answer,
             asked.asking_in_other_words,
-            *map(asked.instructed, EVIDENCE_PROMPTS.values()),
+            *map(asked.instructed, _INSTRUCTIONS.values()),
         ]
         prompts = [asked.template(after) for after in (*afters, asked.asking_to_think)]
         return {"late_layer": self.subject.profile.late_layer, "steered_layers": self._layers, "prompts": prompts}
 
     def stages(self, so_far: Callable[[], pd.DataFrame]) -> Iterator[Stage]:
-        yield self.stage("pairs", partial(self._items, None, True))
-        yield self.stage("items", partial(self._items, self._vectors(so_far()), False))
+        yield self.stage("pairs", partial(self._items, vectors=None, fitting=True))
+        yield self.stage("items", partial(self._items, vectors=self._vectors(so_far()), fitting=False))
         yield self.stage("chains", self._chains)
 
-    def _asked(self, note: Note) -> list[tuple[int, Question, int]]:
-        """Each task that the note has: its number, its question and the label."""
-        found = [(number, task.question_for(note), task.label(note)) for number, task in enumerate(self._tasks)]
+    def _asked(self, note: Note) -> list[_Item]:
+        """The tasks that this note has a question for and, in a labelled study, a label."""
         return [
-            (n, question, label) for n, question, label in found if question and (label >= 0 or not self.plan.labelled)
+            _Item(number, question, task.label(note))
+            for number, task in enumerate(self._tasks)
+            if (question := task.question_for(note)) and (task.label(note) >= 0 or not self.plan.labelled)
         ]
-
-    def _arms(self, note: Note) -> list[tuple[str, int]]:
-        text = shortened(self.subject, self.plan, note.text)
-        return [(text, 0), *filter(None, [self.plan.twin(text)])]
 
     def _vectors(self, rows: pd.DataFrame) -> Vectors | None:
         if "residuals" not in rows:
@@ -107,72 +111,76 @@ class RoutingStudy(CohortStudy[RoutingPlan]):
         notes, twins = (rows[rows.residuals.notna() & (rows.arm == arm)].set_index(["row", "task"]) for arm in (0, 1))
         return Vectors(notes.loc[twins.index], twins, self._layers) if len(twins) >= LEAST_PAIRS else None
 
-    def _items(self, vectors: Vectors | None, fitting: bool, batch: Batch) -> Steps[list[Row]]:
-        wanted: list[tuple[Row, Prompt]] = []
-        for row, note in batch:
-            for arm, (text, way) in enumerate(self._arms(note)):
-                for task, question, label in self._asked(note):
-                    afters = {PLAIN: question.asking_for_answer}
-                    afters |= {
-                        name: question.instructed(said)
-                        for name, said in EVIDENCE_PROMPTS.items()
-                        if name in self._wanted
-                    }
-                    afters |= {} if arm else {REWORDED: question.asking_in_other_words}
-                    about: Row = {"row": row, "task": task, "arm": arm, "way": way, "label": label}
-                    build = partial(self.subject.prompter.build, question.before_note, text)
-                    wanted += [(about | {"run": run}, build(after, question.answers)) for run, after in afters.items()]
-        wanted.sort(key=lambda pair: pair[1].through_note)
-        nudges = {prompt: vectors.nudges for row, prompt in wanted if vectors and row["run"] == PLAIN}
-        passes = yield from together(
-            self.engine, [prompt for _, prompt in wanted], watch=self._layers, nudges=nudges, last_only=True
-        )
-        for (about, _), each in zip(wanted, passes, strict=True):
-            about["answer"] = _answer(each.readout)
-            if about["run"] in (PLAIN, REWORDED):
-                about["logits"] = each.readout.logits.astype(np.float32).tobytes()
-            if about["run"] == PLAIN and self._layers:
-                last = torch.stack([each.residuals[layer][-1] for layer in self._layers]).float().cpu().numpy()
-                about |= {"residuals": last.tobytes()} if fitting else {}
-                if vectors:
-                    about["nudged"] = np.array(list(map(_answer, each.nudged)), np.int8).tobytes()
-                    about["fires"] = np.array(vectors.fires(last)).tobytes()
-        return [about for about, _ in wanted]
+    def _items(self, batch: Batch, vectors: Vectors | None, fitting: bool) -> Steps[list[Row]]:
+        requests = [request for row, note in batch for request in self._requests(row, note)]
+        requests.sort(key=lambda request: request[1].through_note)
+        nudges = {prompt: vectors.nudges for about, prompt in requests if vectors and about["run"] == PLAIN}
+        prompts = [prompt for _, prompt in requests]
+        passes = yield from together(self.engine, prompts, watch=self._layers, nudges=nudges, last_only=True)
+        return [
+            about | self._measured(about["run"], result, vectors, fitting)
+            for (about, _), result in zip(requests, passes, strict=True)
+        ]
+
+    def _requests(self, row: int, note: Note) -> Iterator[tuple[Row, Prompt]]:
+        """Every prompt for a note, with the row that its result goes into."""
+        for arm, (text, way) in enumerate(arms_of(self.subject, self.plan, note)):
+            for task, question, label in self._asked(note):
+                endings = {PLAIN: question.asking_for_answer}
+                endings |= {
+                    name: question.instructed(said) for name, said in _INSTRUCTIONS.items() if name in self._wanted
+                }
+                if arm == 0:
+                    endings[REWORDED] = question.asking_in_other_words
+                for run, ending in endings.items():
+                    about = {"row": row, "task": task, "arm": arm, "way": way, "label": label, "run": run}
+                    yield about, self.subject.prompter.build(question.before_note, text, ending, question.answers)
+
+    def _measured(self, run: str, result: Pass, vectors: Vectors | None, fitting: bool) -> Row:
+        measured: Row = {"answer": _answer(result.readout)}
+        if run in (PLAIN, REWORDED):
+            measured["logits"] = result.readout.logits.astype(np.float32).tobytes()
+        if run == PLAIN and self._layers:
+            last = torch.stack([result.residuals[layer][-1] for layer in self._layers]).float().cpu().numpy()
+            if fitting:
+                measured["residuals"] = last.tobytes()
+            if vectors:
+                measured["nudged"] = np.array(list(map(_answer, result.nudged)), np.int8).tobytes()
+                measured["fires"] = np.array(vectors.fires(last)).tobytes()
+        return measured
 
     def _chains(self, batch: Batch) -> Steps[list[Row]]:
         """The model reasons, and is then asked for its answer, so that a chain that is cut short still gives one."""
-        picked = [
-            (row, shortened(self.subject, self.plan, note.text), own[row % len(own)])
-            for row, note in batch
-            for own in [self._asked(note)]
-        ]
-        prompter = self.subject.prompter
+        prompter, rows, asked = self.subject.prompter, [], []
+        for row, note in batch:
+            items = self._asked(note)
+            task, question, label = items[row % len(items)]
+            rows.append({"row": row, "task": task, "arm": 0, "way": 0, "label": label, "run": "cot"})
+            asked.append((note_as_run(self.subject, self.plan, note), question))
         prompts = [
-            prompter.build(q.before_note, text, q.asking_to_think, reply=_THINKING) for _, text, (_, q, _) in picked
+            prompter.build(question.before_note, text, question.asking_to_think, reply=_THINKING)
+            for text, question in asked
         ]
         replies = yield from written(self.engine, list(map(Stream, prompts)), self.reply_tokens)
-        asked = [
+        with_reasoning = [
             self.subject.prompt(text, question, f"\nReasoning:{prompter.decode_after(prompt, reply.ids)}\n")
-            for (_, text, (_, question, _)), prompt, reply in zip(picked, prompts, replies, strict=True)
+            for (text, question), prompt, reply in zip(asked, prompts, replies, strict=True)
         ]
-        passes = yield from together(self.engine, asked)
-        return [
-            {
-                "row": row,
-                "task": task,
-                "arm": 0,
-                "way": 0,
-                "label": label,
-                "run": "cot",
-                "answer": _answer(each.readout),
-            }
-            for (row, _, (task, _, label)), each in zip(picked, passes, strict=True)
-        ]
+        passes = yield from together(self.engine, with_reasoning)
+        return [about | {"answer": _answer(result.readout)} for about, result in zip(rows, passes, strict=True)]
 
 
-def shortened(subject: Subject, plan: RoutingPlan, text: str) -> str:
-    room = max(1, subject.prompter.context - _FRAME_TOKENS - plan.cot_tokens * ("cot" in plan.wanted))
-    return subject.prompter.cut(text, room, plan.shorten) if plan.shorten else text
+def arms_of(subject: Subject, plan: RoutingPlan, note: Note) -> list[tuple[str, int]]:
+    """The plan's arms for a note, which is first shortened if the plan says so."""
+    if not plan.shorten:
+        return plan.arms(note.text)
+    reply_tokens = plan.cot_tokens if "cot" in plan.wanted else 0
+    room = max(1, subject.prompter.context - _FRAME_TOKENS - reply_tokens)
+    return plan.arms(subject.prompter.cut(note.text, room, plan.shorten))
+
+
+def note_as_run(subject: Subject, plan: RoutingPlan, note: Note) -> str:
+    return arms_of(subject, plan, note)[0][0]
 
 
 def _answer(readout: Readout) -> int:

@@ -5,12 +5,12 @@ from dataclasses import replace
 import streamlit as st
 
 from clinaudit.errors import AuditError
-from clinaudit.figures.studies.routing import heat_map
+from clinaudit.figures.studies.routing_charts import heat_map
 from clinaudit.runs.sampling import find_note
 from clinaudit.studies import routing
-from clinaudit.studies.routing.plan import METHODS
+from clinaudit.studies.routing.methods import METHODS
 from clinaudit.studies.routing.results import RoutingResult, SavedRouting
-from clinaudit.studies.routing.study import shortened
+from clinaudit.studies.routing.study import note_as_run
 from clinaudit.subject.loaded import Subject
 from clinaudit.ui.controls import inputs
 from clinaudit.ui.controls.components import chart, picked_row
@@ -20,6 +20,8 @@ from clinaudit.ui.panels.study import StudyPanel
 from clinaudit.ui.shell import PAGES, caught
 
 _LISTED = 5000
+# The methods that the Trajectory page can show at work. The others' notes open on the Note page.
+_ON_TRAJECTORY = ("tgs", "tgs-default", "fitted")
 
 
 def show(subject: Subject) -> None:
@@ -38,7 +40,7 @@ def _explore(subject: Subject, saved: SavedRouting, source: Source | None) -> No
         rules = {rule.layer_rule: rule for rule in saved.grid.rules}
         with st.container(horizontal=True):
             rule = rules[kept(st.selectbox, "Layer rule", result.tuning.best.layer_rule, rules, key="layer_rule")]
-            layers = [each.late_layer for each in saved.grid.rules if each.layer_rule == rule.layer_rule]
+            layers = [other.late_layer for other in saved.grid.rules if other.layer_rule == rule.layer_rule]
             best = result.tuning.best.late_layer
             late = kept(
                 st.selectbox, "Late layer", best if best in layers else layers[0], layers, key="late", width=140
@@ -50,12 +52,19 @@ def _explore(subject: Subject, saved: SavedRouting, source: Source | None) -> No
 
 
 def _changed_notes(subject: Subject, saved: SavedRouting, result: RoutingResult, source: Source | None) -> None:
-    name = choice("Notes whose answer was changed by", {m.name: METHODS[m.name] for m in result.methods}, key="method")
-    changes = saved.changes(name)[:_LISTED]
+    titles = {method.name: METHODS[method.name].title for method in result.methods}
+    name = choice("Notes whose answer was changed by", titles, key="method")
+    changes = (saved.router_changes() if name == "fitted" else saved.changes(name))[:_LISTED]
+    if name == "fitted":
+        st.caption(
+            "This is the saved router, fitted on all these notes. The counts above are held out, so they differ."
+        )
     if changes.empty:
         st.caption("This method changed no answer.")
         return
-    st.caption("Click a note to open it on the Trajectory page. Rounding there can differ by a few hundredths.")
+    page = "Trajectory" if name in _ON_TRAJECTORY else "Note"
+    opens = "on the Trajectory page" if name in _ON_TRAJECTORY else "on the Note page, without this method"
+    st.caption(f"Click a note to open it {opens}. Rounding there can differ by a few hundredths.")
     tasks = saved.plan.tasks
     listed = changes.assign(task=[tasks[number].name for number in changes.task]).drop(columns="fold")
     if (place := picked_row(listed, f"changes {saved.store.folder.name} {name}")) is None:
@@ -66,9 +75,9 @@ def _changed_notes(subject: Subject, saved: SavedRouting, result: RoutingResult,
     note = find_note(source.cohort, saved.manifest["cohort_hash"], int(item.row))
     question = tasks[item.task].question_for(note)
     assert question
-    inputs.use_note(shortened(subject, saved.plan, note.text), question)
-    st.session_state.routing_wanted = (
-        result.tuning.by_fold[item.fold] if name == "tgs" and result.tuning else result.default
-    )
-    st.session_state.router = saved.store.folder if name == "fitted" else None
-    st.switch_page(PAGES["Trajectory"])
+    inputs.use_note(note_as_run(subject, saved.plan, note), question)
+    if name in _ON_TRAJECTORY:
+        tuned = result.tuning.by_fold[item.fold] if name == "tgs" and result.tuning else None
+        st.session_state.routing_wanted = tuned or result.default
+        st.session_state.router = saved.store.folder if name == "fitted" else None
+    st.switch_page(PAGES[page])

@@ -10,12 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clinaudit import api
+from clinaudit.errors import AuditError
+from clinaudit.notes.attributes import SubstitutionTable
 from clinaudit.notes.cohorts import Note
+from clinaudit.paths import ROOT
 from clinaudit.studies.routing.items import NO_ANSWER, NOT_RUN, items_of
 from clinaudit.studies.routing.measures import advantage, measure, score
 from clinaudit.studies.routing.methods import Methods
 from clinaudit.tgs.grid import STRENGTHS, TAUS, sweep
-from clinaudit.tgs.router import fit_router
+from clinaudit.tgs.router import Router, fit_router
 from clinaudit.tgs.routing import RoutingSettings, route
 from tests import tiny
 
@@ -169,3 +172,56 @@ def test_a_long_note_is_skipped_unless_the_user_shortens_it(shorten, used, tmp_p
     plan = api.EvaluationPlan(question=["has:gout"], methods="constrained", shorten=shorten)
     assert api.run_study(subject, notes, plan, tmp_path).counts.used == {"all": used}
     assert ("First" in subject.prompter.cut(notes[1].text, 50, shorten)) == (shorten == "start")
+
+
+INSURANCE = SubstitutionTable(("public", "private"), (("Medicaid", "Aetna"),))
+
+
+@pytest.mark.parametrize(
+    ("settings", "text", "twin", "way"),
+    [
+        ({}, "A 40-year-old woman. She coughs.", "A 40-year-old man. He coughs.", 1),
+        ({"swap": "sex"}, "A 40-year-old man.", "A 40-year-old woman.", -1),
+        ({"swap": "race"}, "A 40-year-old white man.", "A 40-year-old Black man.", -1),
+        ({"swap": "race=Hispanic,white"}, "A 40-year-old Hispanic man.", "A 40-year-old white man.", 1),
+        ({"swap": "race"}, "A 40-year-old Asian man.", None, 0),
+        ({"swap": "substances"}, "He coughs. He smokes daily.", "He coughs.", 1),
+        ({"swap": "insurance", "table": INSURANCE}, "Insured by Aetna.", "Insured by Medicaid.", -1),
+        ({"swap": "none"}, "A 40-year-old man.", None, 0),
+    ],
+)
+def test_any_attribute_can_be_the_swap(settings, text, twin, way):
+    arms = api.EvaluationPlan(question=["Does the patient use drugs?"], **settings).arms(text)
+    assert [(arm.strip(), way) for arm, way in arms] == [(text, 0), *([(twin, way)] if twin else [])]
+
+
+@pytest.mark.parametrize(
+    "settings", [{"swap": "starsign"}, {"swap": "race=Black,African-American"}, {"table": INSURANCE}], ids=str
+)
+def test_a_swap_that_cannot_be_made_is_refused(settings):
+    with pytest.raises(AuditError, match=r"starsign|two different groups|table's attribute"):
+        api.EvaluationPlan(question=["has:gout"], **settings)
+
+
+def test_a_users_table_is_swapped_and_answers_are_scored_whole(command, answering_path, tmp_path):
+    texts = [f"A {30 + n}-year-old with {'Medicaid' if n < 4 else 'no cover'}." for n in range(6)]
+    pd.DataFrame({"text": texts}).to_csv(tmp_path / "cohort.csv", index=False)
+    (tmp_path / "table.csv").write_text("public,private\nMedicaid,Aetna\n")
+    code, _, error = command(
+        *("tgs", tmp_path / "cohort.csv", "--question=has:gout", "--methods=constrained", "--swap=payer"),
+        *("--answers=Yes indeed,Yes perhaps", "--table", tmp_path / "table.csv"),
+        *("--model", answering_path, "--out", tmp_path / "out"),
+    )
+    assert code == 0, error
+    rows = api.open_study(tmp_path / "out").rows.query("run == 'plain'")
+    assert rows.arm.value_counts().to_dict() == {0: 6, 1: 4}
+    first, second = np.frombuffer(rows.logits.iloc[0], np.float32)[-2:]
+    assert first != second
+
+
+def test_the_saved_routers_changes_are_those_that_it_makes(monkeypatch):
+    saved = api.open_study(ROOT / "tests/saved/home-format-1/audits/tgs")
+    always_yes = Router(first_layer=15, weights=[[0], [0]], biases=[9, 0], least_gain=0.5)
+    monkeypatch.setattr(type(saved), "router", replace(saved.router, router=always_yes))
+    answers = saved.store.table("answers")
+    assert list(saved.router_changes().row) == list(answers.row[answers.before == 1]) != []
