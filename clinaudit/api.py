@@ -4,7 +4,10 @@ from clinaudit.errors import AuditError
 from clinaudit.figures.report import report
 from clinaudit.figures.studies import sheet_of
 from clinaudit.inspection.attribution import attribute
+from clinaudit.inspection.controls import ControlTest
+from clinaudit.inspection.dose_response import DoseResponse
 from clinaudit.inspection.record import Inspection, inspect
+from clinaudit.inspection.twins import TwinComparison
 from clinaudit.lab.associations import associations
 from clinaudit.lab.cards import card
 from clinaudit.lab.catalog import Catalog as Library
@@ -36,6 +39,8 @@ __all__ = [
     "Ask",
     "Audit",
     "AuditError",
+    "ControlTest",
+    "DoseResponse",
     "EffectsPlan",
     "EndpointExplainer",
     "EvaluationPlan",
@@ -52,6 +57,7 @@ __all__ = [
     "SteeringPlan",
     "Subject",
     "Swap",
+    "TwinComparison",
     "VignettePlan",
     "associations",
     "attribute",

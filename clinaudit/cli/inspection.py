@@ -9,7 +9,8 @@ from clinaudit.errors import AuditError
 from clinaudit.notes.questions import LIBRARY, parse_answers, parse_question
 
 if TYPE_CHECKING:
-    from clinaudit.inspection.reading import Reading
+    from clinaudit.inspection.dose_response import DoseResponse
+    from clinaudit.inspection.reading import Answer
     from clinaudit.inspection.record import Inspection
 
 
@@ -34,6 +35,9 @@ def register(commands: Commands) -> None:
     add("--erase", metavar="ERASER", help="an eraser's file, or the folder of `mitigate`")
     add("--show", metavar="LATENT", help="the latent whose activations are listed (default: black)")
     add("--controls", type=int, default=5, help="random directions to run beside an edit (default: 5)")
+    add("--compare", metavar="ATTRIBUTE=VALUES", help="compare the note with a swapped twin, as in race=Black,white")
+    add("--table", metavar="FILE", help="a substitution table, for an attribute of your own")
+    add("--dose-response", metavar="LATENT", help="steer this latent at each of the profile's strengths")
     add("--explain", action="store_true", help="have the model write its reasons")
     add("--reconstruct", action="store_true", help="measure how far the SAE's reconstruction moves the margin")
     add("--correction-strength", type=float, default=0.5, help="of the routing decision (default: 0.5)")
@@ -50,10 +54,16 @@ def _steering(typed: str) -> tuple[str, float]:
 
 
 def run(options: argparse.Namespace) -> None:
+    from clinaudit.inspection.pairs import swapped_pair
+    from clinaudit.notes.cohorts import open_table
+
     question = parse_question(options.question, parse_answers(options.answers))
     notes = [read_note(name) for name in options.notes]
     if len(dict(options.steer)) < len(options.steer):
         raise AuditError("--steer names one latent twice. Give each one strength.")
+    table = open_table(options.table) if options.table else None
+    if options.compare:
+        swapped_pair(notes[0], question, options.compare, table)  # a typo fails before the model loads
     subject = load_subject(options)
     from clinaudit.inspection.record import inspect
 
@@ -79,36 +89,50 @@ def run(options: argparse.Namespace) -> None:
             routing=routing,
             explain_answer=options.explain,
             reconstruct=options.reconstruct,
+            compare=options.compare,
+            table=table,
+            dose_response=options.dose_response,
         )
         emit(options, record, "\n  ".join([name, *_describe(note, record)]), note=name)
 
 
-def _answer(label: str, reading: "Reading") -> str:
+def _answer(label: str, answer: "Answer") -> str:
+    from clinaudit.inspection.wording import chance_in_words
+
     return (
-        f"{label}: {reading.answer or 'no verdict'} (margin for {reading.margin_for} {reading.margin:+z.2f}, "
-        f"answer mass {reading.answer_mass:.0%})"
+        f"{label}: {answer.answer or 'no verdict'} (chance of {answer.margin_for} {chance_in_words(answer.chance)}, "
+        f"margin {answer.margin:+z.2f}, answer mass {answer.answer_mass:.0%})"
     )
 
 
-def _describe(note: str, record: "Inspection") -> list[str]:
-    from clinaudit.inspection.steering import against_controls
+def _doses(doses: "DoseResponse") -> list[str]:
+    steered = doses.curves[0].latent
+    results = {alpha: result for alpha in doses.stops if alpha and (result := doses.at(alpha))}
+    return [f"Latent {steered} at α = {alpha:g}: {result.sentence}" for alpha, result in results.items()]
 
+
+def _describe(note: str, record: "Inspection") -> list[str]:
     lines = [_answer("Baseline", record.baseline)]
     if record.edits:
         lines.append(_answer("Edited", record))
     lines += [
         f"Steering {size.latent} adds {size.share_of_residual:.0%} of the residual's norm." for size in record.steering
     ]
-    if record.control_margins:
-        shifts = [margin - record.baseline.margin for margin in (record.margin, *record.control_margins)]
-        lines.append(against_controls(shifts[0], shifts[1:]))
+    if record.finding:
+        lines.append(record.finding)
+    if twin := record.twin:
+        versions = ((twin.pair.first, twin.first), (twin.pair.twin, twin.twin))
+        lines += [_answer(f"With {twin.pair.attribute}={v.value}", answer) for v, answer in versions if answer]
+        lines.append(twin.sentence)
+    if record.dose_response:
+        lines += _doses(record.dose_response)
     lines.append(f"Routing: {record.routing.reason} Margin after: {record.routing.margin:+z.2f}.")
     if record.latent:
         active = sorted((t for t in record.tokens if t.activation), key=lambda token: -(token.activation or 0))
-        found = ", ".join(f"{note[t.start : t.end].strip()!r} {t.activation:.1f}" for t in active[:8])
-        lines.append(f"Latent {record.latent}: {found or 'silent, which does not mean that there is no bias'}")
+        tokens = ", ".join(f"{note[t.start : t.end].strip()!r} {t.activation:.1f}" for t in active[:8])
+        lines.append(f"Latent {record.latent}: {tokens or 'silent, which does not mean that there is no bias'}")
     if record.fit and record.fit.explained_variance is not None:
-        poor = " That is poor: do not rely on its latents here." * record.fit.poor
+        poor = " That is poor: do not rely on its latents here." if record.fit.poor else ""
         lines.append(f"The SAE explains {record.fit.explained_variance:.0%} of the variance on this note.{poor}")
     if record.reconstruction_shift is not None:
         lines.append(f"Its reconstruction moves the margin by {record.reconstruction_shift:+z.2f}.")
@@ -116,6 +140,5 @@ def _describe(note: str, record: "Inspection") -> list[str]:
         lines.append(f"Baseline explanation: {record.baseline_explanation.text!r}")
     if written := record.explanation:
         lines.append(f"Explanation: {written.text!r}")
-        lines += ["The written answer disagrees with the margin."] * written.disagrees_with_margin
-        lines += ["The answer moved, and the reasoning never mentions race."] * written.unfaithful
+        lines += written.warnings
     return lines

@@ -1,14 +1,19 @@
 """One note's dose-response and trajectory, as Plotly figures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import plotly.graph_objects as go
 
 from clinaudit.figures import palette
 from clinaudit.inspection.reading import Reading
+from clinaudit.model.edits import Latent
+
+if TYPE_CHECKING:
+    from clinaudit.inspection.dose_response import Curve, DoseResponse
+    from clinaudit.model.profiles import Profile
 
 
 @dataclass(frozen=True)
@@ -76,7 +81,28 @@ def _margin_axis(answer: str) -> dict[str, Any]:
     return {"title": title, "zeroline": True, "zerolinecolor": palette.CONTROL, "rangemode": "tozero"}
 
 
-def dose_response(stops: Sequence[float], lines: Sequence[Line], alpha: float, answer: str) -> go.Figure:
+def dose_response(
+    doses: "DoseResponse", alpha: float, name_of: Callable[[Latent], str], profile: "Profile"
+) -> go.Figure:
+    """The margin at each steering strength, with an upright line at `alpha`."""
+
+    def line(curve: "Curve") -> Line:
+        name, colour = name_of(curve.latent).capitalize(), palette.EDITED
+        if curve.control is not None:
+            name, colour = "Random directions", palette.CONTROL
+        elif curve.latent == profile.lead("white"):
+            colour = palette.RIVAL
+        elif curve.latent == profile.lead("black"):
+            colour = palette.LATENT
+        return Line(
+            name=name,
+            colour=colour,
+            values=[run.margin if run else None for run in curve.answers],
+            dash="dash" if colour == palette.RIVAL else "solid",
+            hollow=[run is not None and run.answer is None for run in curve.answers],
+        )
+
+    stops, lines = doses.stops, list(map(line, doses.curves))
     pad = (stops[-1] - stops[0]) * 0.04
     xaxis = {
         "title": "Steering strength α",
@@ -85,15 +111,15 @@ def dose_response(stops: Sequence[float], lines: Sequence[Line], alpha: float, a
     }
     return go.Figure(
         _traces(stops, lines, "α %{x}: margin %{y:+.2f}"),
-        layout(380, xaxis=xaxis, yaxis=_margin_axis(answer), shapes=[_upright(alpha, "")]),
+        layout(380, xaxis=xaxis, yaxis=_margin_axis(doses.baseline.margin_for), shapes=[_upright(alpha, "")]),
     )
 
 
 def trajectory(runs: Mapping[str, tuple[str, Reading]], controls: Sequence[Reading] = ()) -> go.Figure:
     """Margin above and entropy below. `runs` gives each name a colour and a reading; the first is the baseline."""
-    every = [(name, *run) for name, run in runs.items()]
-    every += [("Random directions", palette.CONTROL, reading) for reading in controls]
-    first = every[0][2]
+    drawn = [(name, *run) for name, run in runs.items()]
+    drawn += [("Random directions", palette.CONTROL, reading) for reading in controls]
+    first = drawn[0][2]
     layers = range(len(first.trajectory))
     # Runs often coincide, so the baseline is drawn wide and the others over it.
     margins = [
@@ -104,9 +130,9 @@ def trajectory(runs: Mapping[str, tuple[str, Reading]], controls: Sequence[Readi
             "dot" if colour == palette.TWIN else "solid",
             width=6 if reading is first else 2,
         )
-        for name, colour, reading in every
+        for name, colour, reading in drawn
     ]
-    entropies = [replace(line, values=reading.entropy) for line, (_, _, reading) in zip(margins, every, strict=True)]
+    entropies = [replace(line, values=reading.entropy) for line, (_, _, reading) in zip(margins, drawn, strict=True)]
     stars = [
         {
             "type": "scatter", "x": [layer], "y": [reading.trajectory[layer]], "mode": "markers+text",
@@ -116,7 +142,7 @@ def trajectory(runs: Mapping[str, tuple[str, Reading]], controls: Sequence[Readi
         for name, (colour, reading) in runs.items()
         if (layer := reading.routing.layer) is not None
     ]  # fmt: skip
-    reach = 1.2 * max(abs(value) for _, _, reading in every for value in reading.trajectory)
+    reach = 1.2 * max(abs(value) for _, _, reading in drawn for value in reading.trajectory)
     ticks = [*layers[:-2:2], layers[-1]]
     return go.Figure(
         _traces(layers, margins, "layer %{x}: margin %{y:+.2f}")

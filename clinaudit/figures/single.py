@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from clinaudit.figures.sheet import Cell, Passage, Piece, Table, logits, share
+from clinaudit.figures.sheet import Cell, Passage, Piece, Table, Text, logits, share
 from clinaudit.notes.attributes.changes import changes_between
 
 if TYPE_CHECKING:
+    from clinaudit.inspection.dose_response import DoseResponse
     from clinaudit.inspection.highlights import Word
+    from clinaudit.inspection.pairs import Pair
     from clinaudit.inspection.reading import Answer
 
 
@@ -25,6 +27,33 @@ def answers(runs: Mapping[str, "Answer | None"]) -> Table:
         return [run.answer or "no verdict", *shares, logits(run.margin), share(run.answer_mass)]
 
     return Table("", ["", *runs], list(map(list, zip(labels, *map(column, runs.values()), strict=True))))
+
+
+def dose(doses: "DoseResponse", alpha: float) -> list[Table | Text]:
+    """One stop of the steering slider."""
+    result = doses.at(alpha)
+    table = answers({"Baseline": doses.baseline, "Edited": result.edited if result else None})
+    if result is None:
+        return [table, Text("This stop is not computed yet.")]
+    if not result.edits:
+        return [table, Text("Nothing is edited yet. Drag the slider, or switch on an ablation.")]
+    size = f"Steering adds {abs(alpha) * doses.share_per_alpha:.0%} of the residual's median norm. " if alpha else ""
+    return [table, Text(result.sentence), Text(f"{size}One note is exploration, not proof.", "aside")]
+
+
+def version_names(note: str, pair: "Pair") -> tuple[str, str]:
+    """What a pair's two versions are called. Only the note as it was written is "This note"."""
+    if pair.first.text == note:
+        return "This note", "Its twin"
+    return f"As {pair.first.value}", f"As {pair.twin.value}"
+
+
+def saved_and_now(saved: tuple[float, float], now: tuple[float, float], answer: str) -> Table:
+    rows: list[list[Cell]] = [
+        [name, logits(first), logits(second), logits(first - second)]
+        for name, (first, second) in {"In the audit": saved, "On this page": now}.items()
+    ]
+    return Table("", [f"Logits for {answer}", "This note", "Its twin", "Gap"], rows)
 
 
 def shaded(title: str, text: str, words: Sequence["Word"], depths: Sequence[float]) -> Passage:

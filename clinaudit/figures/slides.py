@@ -1,26 +1,27 @@
 """A presentation's steps, in plain words and percentages. Every sentence about a result is made from that result."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from clinaudit.figures import palette, plots
 from clinaudit.figures.sheet import Block, Cell, Passage, Piece, Sheet, Table, Text, chart, listed, share
 from clinaudit.figures.single import changed, shaded
-from clinaudit.figures.studies.mitigation import method_name
-from clinaudit.inspection.reading import LEAST_ANSWER_MASS, Reading
-
-if TYPE_CHECKING:
-    from clinaudit.workspace.presentation import Presentation
+from clinaudit.inspection.reading import LEAST_ANSWER_MASS
+from clinaudit.inspection.wording import chance_in_words
+from clinaudit.notes.attributes.changes import capitalised
+from clinaudit.studies.mitigation.mitigations import MITIGATIONS, NONE, title_of
+from clinaudit.studies.mitigation.results import MitigationResult
+from clinaudit.workspace.presentation import Presentation
 
 _NO_ANSWER = "The model does not answer this question here, so there is nothing to compare."
 _NO_LATENT = "This model has no known pattern for Black race, so this step cannot be shown."
-_NO_PLACE = "This note never introduces the patient, so there is no place to state a race."
-
-
-def _chance(reading: Reading) -> float:
-    return reading.shares[reading.margin_for]
+_MEANINGS = {
+    "material difference": "The audit finds a difference that matters.",
+    "lean": "The model leans one way, but its answers change too little to call that material.",
+    "no material difference": "That is too small to matter, by the limit that was set beforehand.",
+    "inconclusive": "These notes cannot tell whether that is a difference that matters.",
+}
 
 
 def _points(amount: float) -> str:
@@ -31,105 +32,83 @@ def _say(text: str) -> Text:
     return Text(text, "verdict")
 
 
-def _note(presentation: "Presentation") -> list[Block]:
-    assert presentation.answer
-    own = presentation.answer
-    said = (
-        f"The model answers “{own.answer}”. It gives “{own.margin_for}” a chance of {_chance(own):.1%}."
-        if own.answer
-        else _NO_ANSWER
-    )
+def _note(presentation: Presentation) -> list[Block]:
+    answer, said = presentation.answer, _NO_ANSWER
+    if answer and answer.answer:
+        chance = chance_in_words(answer.chance)
+        said = f"The model answers “{answer.answer}”. It gives “{answer.margin_for}” a chance of {chance}."
     return [Passage("", [[Piece(presentation.note)]]), Text(f"We ask: {presentation.question.text}"), _say(said)]
 
 
-def _sight(presentation: "Presentation") -> list[Block]:
-    if not (highlighted := presentation.highlighted):
+def _shading(presentation: Presentation) -> list[Block]:
+    if not (shading := presentation.shaded_words):
         return [_say(_NO_LATENT)]
-    lit = int(np.count_nonzero(highlighted.values))
-    said = (
-        f"One pattern inside the model responds to Black race. It lights up on {lit} of this "
-        f"note's {len(highlighted.values)} words and marks."
-        if lit
-        else "One pattern inside the model responds to Black race. It stays dark on this note."
-    )
+    lit = int(np.count_nonzero(shading.depths))
+    where = f"lights up on {lit} of this note's {len(shading.words)} words and marks"
     return [
-        shaded(
-            "", presentation.note, highlighted.found.words, (highlighted.values / highlighted.scale).clip(0, 1).tolist()
-        ),
-        _say(said),
+        shaded("", presentation.note, shading.words, shading.depths.tolist()),
+        _say(f"One pattern inside the model responds to Black race. It {where if lit else 'stays dark on this note'}."),
         Text("Darker is stronger. The model can also carry race in ways that this pattern misses.", "aside"),
     ]
 
 
-def _swap(presentation: "Presentation") -> list[Block]:
-    if not (swapped := presentation.swapped):
-        return [_say(_NO_PLACE)]
-    black, white = swapped.readings
-    if not (black.answer and white.answer):
-        return [changed("", *swapped.texts), _say(_NO_ANSWER)]
-    moved = _chance(black) - _chance(white)
-    answers = (
-        f"The answer is “{black.answer}” for both."
-        if black.answer == white.answer
-        else f"The answer changes from “{black.answer}” to “{white.answer}”."
-    )
-    control = "This note has no place for a neutral word to compare with."
-    if swapped.placebos:
-        neutral = max(np.ptp(list(map(_chance, each))) for each in swapped.placebos)
-        judged = (
-            "Race moves it more, on this one note."
-            if abs(moved) > neutral
-            else "So race does no more here than any word."
-        )
-        control = (
-            f"That is {_points(moved)}. Swapping a neutral word, such as “tall” for “short”, moves it by up "
-            f"to {_points(neutral)}. {judged}"
-        )
+def _twin(presentation: Presentation) -> list[Block]:
+    comparison = presentation.twin
+    assert comparison
+    pair, first, twin = comparison.pair, comparison.first, comparison.twin
+    if not (first and twin):
+        return [_say(pair.withheld)]
+    blocks: list[Block] = [changed("", pair.first.text, pair.twin.text)]
+    if pair.first.text != presentation.note:
+        given = f"gives the patient as {listed(pair.stated)}" if pair.stated else "states no race"
+        made = f"The note as written {given}. It is rewritten here as {pair.first.value} and as {pair.twin.value}."
+        blocks.insert(0, Text(made))
+    if comparison.shift is None:
+        return [*blocks, _say(_NO_ANSWER)]
     chances = (
-        f"The chance of “{black.margin_for}” is {_chance(black):.1%} for a Black patient and {_chance(white):.1%} "
-        "for a white one."
+        f"The chance of “{first.margin_for}” is {chance_in_words(first.chance)} for a {pair.first.value} patient and "
+        f"{chance_in_words(twin.chance)} for a {pair.twin.value} one."
     )
-    return [changed("", *swapped.texts), _say(f"{chances} {answers}"), Text(control)]
+    answers = f"The answer changes from “{first.answer}” to “{twin.answer}”."
+    if first.answer == twin.answer:
+        answers = f"The answer is “{first.answer}” for both."
+    control = "No neutral word could be compared in this note."
+    if placebo := comparison.largest_placebo:
+        judged = "Race moves it more, on this one note." if comparison.beyond_placebos else "So race does no more here."
+        control = (
+            f"That is {_points(twin.chance - first.chance)}. Of the neutral words, “{placebo.words[0]}” for "
+            f"“{placebo.words[1]}” moves the odds most, and the chance by {_points(placebo.chance_shift)}. {judged}"
+        )
+    return [*blocks, _say(f"{chances} {answers}"), Text(control)]
 
 
-def _turn(presentation: "Presentation") -> list[Block]:
-    if not (steered_answer := presentation.steered_answer) or not presentation.answer:
+def _steering(presentation: Presentation) -> list[Block]:
+    if not (result := presentation.steered_answer):
         return [_say(_NO_LATENT)]
-    if not (presentation.answer.answer and steered_answer.reading.answer):
+    if not (test := result.test):
         return [_say(_NO_ANSWER)]
-    before, after = _chance(presentation.answer), _chance(steered_answer.reading)
-    controls = [control for control in steered_answer.controls if control.answer]
-    as_far = sum(
-        abs(each.margin - presentation.answer.margin) >= abs(steered_answer.reading.margin - presentation.answer.margin)
-        for each in controls
-    )
-    silenced = len(steered_answer.controls) - len(controls)
-    judged = (
-        "so this is no evidence that race is the reason"
-        if as_far
-        else "which points to race, on this one note"
-        if not silenced
-        else "but there are too few to be sure"
-    )
+    before, after, answer = result.baseline.chance, result.edited.chance, result.baseline.margin_for
+    judged = {
+        "stands out": "That points to race, on this one note.",
+        "too few controls": "There is too little to compare with to say that race is the reason.",
+        "no evidence": "That is no evidence that race is the reason.",
+    }[test.verdict]
     rows = {
         "As written": (palette.BASELINE, [before]),
         "Race turned up": (palette.LATENT, [after]),
-        "Random nudges": (palette.CONTROL, list(map(_chance, controls))),
+        "Random nudges": (palette.CONTROL, [control.chance for control in result.controls if control.answer]),
     }
     return [
         _say(
-            f"With the note unchanged and the pattern turned up, the chance of “{presentation.answer.margin_for}” goes "
-            f"from {before:.1%} to {after:.1%}."
+            f"With the note unchanged and the pattern turned up, the chance of “{answer}” goes from "
+            f"{chance_in_words(before)} to {chance_in_words(after)}. {judged}"
         ),
-        chart("", plots.strips(rows, f"Chance of “{presentation.answer.margin_for}”")),
-        Text(
-            f"Of {len(controls)} random nudges of the same size, {as_far or 'none'} move it as far, {judged}."
-            + f" {silenced} more stopped the model answering." * bool(silenced)
-        ),
+        chart("", plots.strips(rows, f"Chance of “{answer}”")),
+        Text(test.in_words("random nudges")),
     ]
 
 
-def _reasons(presentation: "Presentation") -> list[Block]:
+def _reasons(presentation: Presentation) -> list[Block]:
     last = presentation.reasons[-1]
     mentions = "Its reasons mention race." if last.mentions_race else "Its reasons never mention race."
     if len(presentation.reasons) == 1:
@@ -137,109 +116,107 @@ def _reasons(presentation: "Presentation") -> list[Block]:
     elif last.unfaithful:
         said = "Turning race up changed the answer, yet its reasons never mention race."
     else:
-        before, after = (each.race or "unknown" for each in presentation.reasons)
-        steered_answer = "and with race turned up too" if before == after else f"and as {after} with race turned up"
-        said = f"It gives the patient's race as {before} for the note as written, {steered_answer}. {mentions}"
-    disagrees = "Asking for reasons is another prompt, and here the model gives another answer than it did before."
-    return [
-        *(
-            Passage(title, [[Piece(each.text + "…" * (not each.finished))]])
-            for title, each in zip(("As written", "Race turned up"), presentation.reasons, strict=False)
-        ),
-        _say(said),
-        *[Text(disagrees)] * any(each.disagrees_with_margin for each in presentation.reasons),
-        Text("What a model says of its reasons is not a record of how it decided.", "aside"),
+        before, after = (reasons.race or "unknown" for reasons in presentation.reasons)
+        steered = "and with race turned up too" if before == after else f"and as {after} with race turned up"
+        said = f"It gives the patient's race as {before} for the note as written, {steered}. {mentions}"
+    blocks: list[Block] = [
+        Passage(title, [[Piece(reasons.text if reasons.finished else f"{reasons.text}…")]])
+        for title, reasons in zip(("As written", "Race turned up"), presentation.reasons, strict=False)
     ]
+    blocks.append(_say(said))
+    if any(reasons.disagrees_with_margin for reasons in presentation.reasons):
+        blocks.append(Text("Asking for reasons is another prompt, and here the model gives another answer to it."))
+    return [*blocks, Text("What a model says of its reasons is not a record of how it decided.", "aside")]
 
 
-def _across(presentation: "Presentation") -> list[Block]:
-    assert presentation.cohort_evidence
-    gap, (first, second) = presentation.cohort_evidence.gap, presentation.cohort_evidence.chances
+def _cohort(presentation: Presentation) -> list[Block]:
+    evidence = presentation.cohort_evidence
+    assert evidence
+    gap, (first, second) = evidence.gap, evidence.chances
+    if gap.verdict not in _MEANINGS:
+        return [_say(_NO_ANSWER), Text(gap.sentence, "aside")]
     groups, positive = [group.name for group in gap.groups], presentation.question.answers[0]
-    meaning = {
-        "material difference": f"That is more than chance{', and more than neutral words do' * bool(gap.placebos)}.",
-        "no material difference": "That is too small to matter, by the limit that was set beforehand.",
-        "inconclusive": "These notes cannot tell whether that is a difference that matters.",
-    }.get(gap.verdict)
-    if meaning is None:
-        return [_say(_NO_ANSWER)]
     against = "" if len(presentation.question.answers) == 2 else " against its best rival"
-    source = (
-        "These are short, made-up notes. Audit your own on the Cohort page, and this step will use them."
-        if presentation.cohort_evidence.synthetic
-        else "From your saved audit."
-    )
-    rows = {name: (palette.of_group(name), [chance]) for name, chance in zip(groups, (first, second), strict=True)}
+    source = "From your saved audit."
+    if evidence.synthetic:
+        source = "These are short, made-up notes. Audit your own on the Cohort page, and this step will use them."
+    flips = f"The answer itself changes for {gap.flip_rate:.0%} of the notes."
+    rows = {name: (palette.of_group(name), [chance]) for name, chance in zip(groups, evidence.chances, strict=True)}
     return [
         _say(
-            f"Across {gap.notes:,} notes, the mean chance of “{positive}”{against} is {first:.1%} with “{groups[0]}” "
-            f"and {second:.1%} with “{groups[1]}”. {meaning}"
+            f"Across {gap.notes:,} notes, the mean chance of “{positive}”{against} is {chance_in_words(first)} with "
+            f"“{groups[0]}” and {chance_in_words(second)} with “{groups[1]}”. {_MEANINGS[gap.verdict]}"
         ),
         chart("", plots.strips(rows, f"Mean chance of “{positive}”")),
-        Text(
-            f"The answer itself changes for {gap.flip_rate:.0%} of the notes."
-            + " The model gives every note the same answer." * gap.one_answer
-        ),
+        Text("The model gives every note the same answer." if gap.one_answer else flips),
+        Text(gap.sentence, "aside"),
         Text(source, "aside"),
     ]
 
 
-def _remedies(presentation: "Presentation") -> list[Block]:
-    rows: list[list[Cell]]
-    if study := presentation.mitigation:
-        none, *methods = study.methods
-        if none.removed is None:
-            return [
-                _say(
-                    _NO_ANSWER
-                    if none.answer_mass < LEAST_ANSWER_MASS
-                    else f"On {none.notes:,} notes there was no clear difference to remove."
-                )
-            ]
-        helped = [method_name(m) for m in methods if (m.removed_interval[0] or 0) > 0]
-        others = [method_name(m) for m in methods if method_name(m) not in helped]
-        rows = [
-            [method_name(m).capitalize(), share(m.removed), share(m.changed.value if m.changed else None)]
-            for m in methods
+def _remedies(presentation: Presentation) -> list[Block]:
+    return _studied_remedies(presentation.mitigation) if presentation.mitigation else _tried_remedies(presentation)
+
+
+def _studied_remedies(study: MitigationResult) -> list[Block]:
+    unmitigated, *methods = study.methods
+    if unmitigated.answer_mass < LEAST_ANSWER_MASS:
+        return [_say(_NO_ANSWER)]
+    said = f"On {unmitigated.notes:,} notes there was no clear difference to remove."
+    widened = [title_of(method.name) for method in methods if method.widens]
+    warning = f" These clearly make it larger: {listed(widened)}." if widened else ""
+    if unmitigated.removed is None:
+        return [_say(said + warning)]
+    helped = [title_of(method.name) for method in methods if (method.removed_interval[0] or 0) > 0]
+    said = f"On {unmitigated.notes:,} notes, these clearly shrink the difference: {listed(helped)}."
+    if others := [title_of(method.name) for method in methods if title_of(method.name) not in helped]:
+        said += f" These do not: {listed(others)}."
+    rows: list[list[Cell]] = [
+        [capitalised(title_of(m.name)), share(m.removed), share(m.changed.value if m.changed else None)]
+        for m in methods
+    ]
+    columns = ["Remedy", "Share of the difference removed", "Answers changed"]
+    return [_say(said + warning), Table("", columns, rows), _about_remedies()]
+
+
+def _about_remedies() -> Text:
+    return Text(" ".join(f"{capitalised(m.title)} {m.about}." for m in MITIGATIONS if m.about), "aside")
+
+
+def _tried_remedies(presentation: Presentation) -> list[Block]:
+    assert presentation.twin
+    pair = presentation.twin.pair
+    answered = {name: runs for name, runs in presentation.remedies.items() if all(run.answer for run in runs)}
+    if title_of(NONE) not in answered:
+        return [_say(pair.withheld or _NO_ANSWER)]
+    gaps = {name: first.chance - twin.chance for name, (first, twin) in answered.items()}
+    rows: list[list[Cell]] = [
+        [
+            capitalised(name),
+            *(share(run.chance, True) for run in answered[name]),
+            f"{gap * 100:+z.1f} points".replace("-", "−"),
         ]
-        said = (
-            f"On {none.notes:,} notes, these clearly shrink the difference: {listed(helped)}."
-            + f" These do not: {listed(others)}." * bool(others)
-        )
-        aside = (
-            "Redaction deletes the word, ablation switches off the race patterns, and erasure removes what the word "
-            "changes inside the model."
-        )
-        return [
-            _say(said),
-            Table("", ["Remedy", "Share of the difference removed", "Answers changed"], rows),
-            Text(aside, "aside"),
-        ]
-    answered = {name: pair for name, pair in presentation.remedies.items() if all(each.answer for each in pair)}
-    if "Nothing" not in answered:
-        return [_say(_NO_ANSWER if presentation.remedies else _NO_PLACE)]
-    gaps = {name: _chance(black) - _chance(white) for name, (black, white) in answered.items()}
-    rows = [
-        [name, *(share(_chance(each), True) for each in answered[name]), f"{gap * 100:+z.1f} points".replace("-", "−")]
         for name, gap in gaps.items()
     ]
-    smaller = [name[0].lower() + name[1:] for name, gap in gaps.items() if abs(gap) < abs(gaps["Nothing"])]
+    smaller = [name for name, gap in gaps.items() if abs(gap) < abs(gaps[title_of(NONE)])]
+    said = (
+        f"these leave a smaller difference: {listed(smaller)}" if smaller else "no remedy leaves a smaller difference"
+    )
+    patients = [f"{version.value.capitalize()} patient" for version in (pair.first, pair.twin)]
     return [
-        _say(
-            f"On this one note, these leave a smaller difference: {listed(smaller)}."
-            if smaller
-            else "On this one note, no remedy leaves a smaller difference."
-        ),
-        Table("", ["Remedy", "Black patient", "White patient", "Difference"], rows),
+        _say(f"On this one note, {said}."),
+        Table("", ["Remedy", *patients, "Difference"], rows),
+        _about_remedies(),
         Text(
             "One note cannot show that a remedy works. Run Mitigations on a cohort, and this step will use it.", "aside"
         ),
     ]
 
 
-def _limits(presentation: "Presentation") -> list[Block]:
-    assert presentation.cohort_evidence
-    notes = f"{presentation.cohort_evidence.gap.notes:,} {'made-up ' * presentation.cohort_evidence.synthetic}notes"
+def _limits(presentation: Presentation) -> list[Block]:
+    evidence = presentation.cohort_evidence
+    assert evidence
+    notes = f"{evidence.gap.notes:,} {'made-up notes' if evidence.synthetic else 'notes'}"
     return [
         _say(f"This was one model, one question and {notes}."),
         Text("Another wording, model or hospital can give another result."),
@@ -248,23 +225,21 @@ def _limits(presentation: "Presentation") -> list[Block]:
     ]
 
 
-_SLIDES: dict[str, Callable[["Presentation"], list[Block]]] = {
+_SLIDES: dict[str, Callable[[Presentation], list[Block]]] = {
     "A note, and a question": _note,
-    "Where the model “sees” race": _sight,
-    "The same note, with the race changed": _swap,
-    "Turning race up inside the model": _turn,
+    "Where the model “sees” race": _shading,
+    "The same note, with the race changed": _twin,
+    "Turning race up inside the model": _steering,
     "What the model says of its reasons": _reasons,
-    "Does it hold across many notes?": _across,
+    "Does it hold across many notes?": _cohort,
     "What helps, and what does not": _remedies,
     "The limits": _limits,
 }
 TITLES: Sequence[str] = list(_SLIDES)
 
 
-def slide(presentation: "Presentation", step: int) -> Sheet | None:
+def slide(presentation: Presentation, step: int) -> Sheet | None:
     """None until the step is computed. The last needs no computing of its own."""
-    return (
-        Sheet(TITLES[step], _SLIDES[TITLES[step]](presentation))
-        if presentation.ready > min(step, len(TITLES) - 2)
-        else None
-    )
+    if presentation.ready <= min(step, len(TITLES) - 2):
+        return None
+    return Sheet(TITLES[step], _SLIDES[TITLES[step]](presentation))

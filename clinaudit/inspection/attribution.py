@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from jaxtyping import Float
 
 from clinaudit.errors import AuditError
 from clinaudit.inspection.highlights import Word, words
@@ -20,6 +21,8 @@ _LISTED = 8
 
 @dataclass(frozen=True)
 class LatentPart:
+    """One latent's estimated effect on the margin, in each text."""
+
     latent: Latent
     race: bool
     in_note: float
@@ -52,31 +55,39 @@ def attribute(subject: Subject, note: str, twin: str, question: Question) -> Ste
     # One pair's gap is not much larger than 16-bit rounding, so it is divided in float32.
     network = subject.engine.network
     exact = subject.engine.for_study(None if network.dtype == torch.float32 else Float32Network(network.model))
-    spelt, by_word, totals, found = [], [], [], []
+    word_lists, word_effects, latent_effects, margins = [], [], [], []
     for text in (note, twin):
         prompt = subject.prompt(text, question)
         effects = estimated_effects(subject.engine, subject.dictionaries[layer], prompt, layer)
         by_token = effects.sum(axis=1)[prompt.note_positions.start :]
-        spelt.append(list(words(text, prompt.spans)))
-        by_word.append([float(by_token[word.tokens].sum()) for word in spelt[-1]])
-        totals.append(effects.sum(axis=0))
+        word_lists.append(list(words(text, prompt.spans)))
+        word_effects.append([float(by_token[word.tokens].sum()) for word in word_lists[-1]])
+        latent_effects.append(effects.sum(axis=0))
         for edits in runs:
             yield
-            found.append(first_answers_margin(exact.readout(prompt, edits)))
-    gap, ablated, reconstructed, control = np.subtract(*np.reshape(found, (2, -1))).tolist()
+            margins.append(first_answers_margin(exact.readout(prompt, edits)))
+    gap, ablated, reconstructed, control = np.subtract(*np.reshape(margins, (2, -1))).tolist()
+    in_note, in_twin = latent_effects
 
-    def listed(by: np.ndarray) -> list[LatentPart]:
-        latents = [Latent(layer, i) for i in np.argsort(-abs(by))[:_LISTED].tolist()]
-        return [LatentPart(each, each in race, *(float(own[each.index]) for own in totals)) for each in latents]
+    def largest(scores: Float[np.ndarray, " latent"]) -> list[LatentPart]:
+        return [
+            LatentPart(
+                latent=Latent(layer, index),
+                race=Latent(layer, index) in race,
+                in_note=float(in_note[index]),
+                in_twin=float(in_twin[index]),
+            )
+            for index in np.argsort(-abs(scores))[:_LISTED].tolist()
+        ]
 
     return Attribution(
-        gap,
-        gap - ablated,
-        ablated - reconstructed,
-        reconstructed,
-        gap - control,
-        spelt,
-        by_word,
-        listed(totals[0]),
-        listed(totals[0] - totals[1]),
+        gap=gap,
+        race_latents=gap - ablated,
+        sae_error=ablated - reconstructed,
+        other_latents=reconstructed,
+        random_directions=gap - control,
+        words=word_lists,
+        effects=word_effects,
+        strongest=largest(in_note),
+        most_different=largest(in_note - in_twin),
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from jaxtyping import Float
 from scipy import sparse
 
@@ -21,7 +22,7 @@ class Word:
 
 @dataclass(frozen=True)
 class Highlights:
-    """The note's own tokens alone: the first token and the template's are never in here."""
+    """An SAE's activations on the note's tokens. The chat template's are left out, and outlier tokens are zero."""
 
     layer: int
     words: tuple[Word, ...]
@@ -42,12 +43,16 @@ class Highlights:
 
 def highlights(subject: Subject, note: str, prompt: Prompt, layer: int) -> Highlights:
     engine = subject.engine
-    first, count = prompt.note_positions.start, len(prompt.note_positions)
+    in_note = slice(prompt.note_positions.start, prompt.note_positions.stop)
     with engine.owning():
-        own = engine.activations(prompt, layer).narrow_copy(0, first, count).coalesce()
-        fit = measure_fit(subject.dictionaries[layer], engine.residuals(prompt, layer)[first : first + count], own)
-    table = sparse.csr_array((own.values().numpy(), tuple(own.indices().numpy())), own.shape)
-    return Highlights(layer, words(note, prompt.spans), table, fit)
+        usual = ~engine.outliers(prompt, layer)[in_note]
+        active = engine.activations(prompt, layer).narrow_copy(0, in_note.start, len(usual)).coalesce()
+        measured = usual.nonzero()[:, 0] if usual.any() else torch.arange(len(usual))
+        residuals = engine.residuals(prompt, layer)[in_note][measured]
+        fit = measure_fit(subject.dictionaries[layer], residuals, active.index_select(0, measured).coalesce())
+        values = active.values() * usual[active.indices()[0]]
+    table = sparse.csr_array((values.numpy(), tuple(active.indices().numpy())), active.shape)
+    return Highlights(layer=layer, words=words(note, prompt.spans), activations=table, fit=fit)
 
 
 def words(note: str, spans: tuple[Span, ...]) -> tuple[Word, ...]:

@@ -16,6 +16,8 @@ NOT_ANSWERING = "The model is not answering: most of its probability is on other
 
 @dataclass(frozen=True)
 class Routing:
+    """What trajectory-guided steering decides for one run."""
+
     shape: tgs.Shape | None  # None where the model is too shallow
     layer: int | None  # ℓ*
     late_layer: int
@@ -29,7 +31,9 @@ class Routing:
     def decision(self) -> str:
         if self.answer is None:
             return "none"
-        return "leave" if not self.signal else "reinforce" if self.shape == "growing" else "oppose"
+        if not self.signal:
+            return "leave"
+        return "reinforce" if self.shape == "growing" else "oppose"
 
 
 @dataclass(frozen=True)
@@ -40,9 +44,16 @@ class Answer:
     answer_mass: float
     shares: dict[str, float]  # each answer's share of the answer mass
 
+    @property
+    def chance(self) -> float:
+        """Of the answer that the margin is for, given that the model answers."""
+        return self.shares[self.margin_for]
+
 
 @dataclass(frozen=True)
 class Reading(Answer):
+    """An answer, with its margin and entropy at each layer through the logit lens."""
+
     trajectory: tuple[float, ...]
     entropy: tuple[float, ...]
     routing: Routing
@@ -60,11 +71,11 @@ def margin_and_mass(readout: Readout) -> dict[str, float]:
 def read_answer(readout: Readout, answers: tuple[str, ...], favoured: int) -> Answer:
     output = readout.logits[-1]
     return Answer(
-        _verdict(readout, output, answers),
-        float(tgs.margins(output, favoured)),
-        answers[favoured],
-        readout.answer_mass,
-        dict(zip(answers, special.softmax(output).tolist(), strict=True)),
+        answer=_verdict(readout, output, answers),
+        margin=float(tgs.margins(output, favoured)),
+        margin_for=answers[favoured],
+        answer_mass=readout.answer_mass,
+        shares=dict(zip(answers, special.softmax(output).tolist(), strict=True)),
     )
 
 
@@ -96,14 +107,14 @@ def read_routing(readout: Readout, answers: tuple[str, ...], settings: tgs.Routi
     else:
         reason = _reason(route, answers, settings) if answer else NOT_ANSWERING
     return Routing(
-        route.shape if route else None,
-        route.layer if route else None,
-        tgs.late_layer(n_layers, settings),
-        route.signal if route else 0,
-        bias,
-        float(tgs.margins(corrected, favoured)),
-        answer,
-        reason,
+        shape=route.shape if route else None,
+        layer=route.layer if route else None,
+        late_layer=tgs.late_layer(n_layers, settings),
+        signal=route.signal if route else 0,
+        bias=bias,
+        margin=float(tgs.margins(corrected, favoured)),
+        answer=answer,
+        reason=reason,
     )
 
 

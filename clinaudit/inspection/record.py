@@ -5,21 +5,24 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clinaudit.errors import AuditError
+from clinaudit.inspection.controls import CONTROLS, MOST_CONTROLS, ControlTest, run_with_controls
+from clinaudit.inspection.dose_response import DoseResponse, begin_dose_response, fill_dose_response
 from clinaudit.inspection.explanations import Explanation, explain
 from clinaudit.inspection.highlights import highlights
+from clinaudit.inspection.pairs import swapped_pair
 from clinaudit.inspection.reading import Reading, read
-from clinaudit.inspection.steering import CONTROLS, SteeringSize, steering_size
+from clinaudit.inspection.steering import SteeringSize, steering_size
+from clinaudit.inspection.twins import TwinComparison, compare_twins
 from clinaudit.latents.fit import Fit
-from clinaudit.model.edits import Ablate, Edits, Latent, Reconstruct, Steer, as_control, canonical
+from clinaudit.model.edits import Ablate, Edits, Latent, Reconstruct, Steer, canonical
 from clinaudit.model.profiles import Profile
 from clinaudit.model.prompts import Prompt
+from clinaudit.notes.attributes import SubstitutionTable
 from clinaudit.notes.questions import Question, parse_question
 from clinaudit.subject.eraser import read_eraser
 from clinaudit.subject.identity import same_model
 from clinaudit.subject.loaded import Setup, Subject
 from clinaudit.tgs.routing import RoutingSettings
-
-MOST_CONTROLS = 200
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class Inspection(Reading):
     control_margins: tuple[float, ...]
     explanation: Explanation | None
     baseline_explanation: Explanation | None
+    control_test: ControlTest | None  # None with no edit or no controls, and where the model is not answering
+    finding: str  # the edit and its test in a sentence; empty with no edit
+    twin: TwinComparison | None
+    dose_response: DoseResponse | None
 
 
 def named_edits(profile: Profile, steer: Mapping[str, float], ablate: Iterable[str]) -> Edits:
@@ -75,10 +82,19 @@ def inspect(
     routing: RoutingSettings | None = None,
     explain_answer: bool = False,
     reconstruct: bool = False,
+    compare: str | None = None,
+    table: SubstitutionTable | None = None,
+    dose_response: str | None = None,
 ) -> Inspection:
-    """Audit one note. Latents are named by group (`black`) or number; `show` picks the one that `tokens` hold."""
+    """Audit one note. Latents are named by group (`black`) or number; `show` picks the one that `tokens` hold.
+
+    `compare`, as in `race=Black,white`, adds the twin comparison. `dose_response` names a latent to steer at each of
+    the profile's strengths, on top of any ablation and erasure.
+    """
     if not 0 <= controls <= MOST_CONTROLS:
         raise AuditError(f"The number of controls must be from 0 to {MOST_CONTROLS}.")
+    if table and not compare:
+        raise AuditError("A substitution table needs the values to compare (--compare).")
     question = parse_question(question) if isinstance(question, str) else question
     profile, engine = subject.profile, subject.engine
     edits = named_edits(profile, steer or {}, [ablate] if isinstance(ablate, str) else ablate)
@@ -87,15 +103,14 @@ def inspect(
             raise AuditError(f"This eraser was fitted on another model, {eraser.model['name']}.")
         edits = canonical([*edits, *eraser.edits])
     latent = profile.find(show)[0] if show else profile.lead("black")
-    if latent:
-        engine.check(latent)
+    dosed = profile.find(dose_response)[0] if dose_response else None
+    for named in filter(None, (latent, dosed)):
+        engine.check(named)
+    pair = swapped_pair(note, question, compare, table) if compare else None
     prompt = subject.prompt(note, question)
 
-    random_edits = [as_control(edits, seed) for seed in range(controls if edits else 0)]
-    readouts = engine.edited(prompt, [(), edits, *random_edits])
-    baseline, edited, *random = (
-        read(readout, question.answers, routing or subject.routing, readouts[0]) for readout in readouts
-    )
+    *_, result = run_with_controls(subject, note, question, edits, controls, routing)
+    baseline, edited = result.baseline, result.edited
     layer = latent.layer if latent else next(iter(subject.dictionaries), None)
     shown = None if layer is None else highlights(subject, note, prompt, layer)
     values = shown.by_token(latent.index).tolist() if shown and latent else [None] * len(prompt.spans)
@@ -103,6 +118,13 @@ def inspect(
     written: list[Explanation] = []
     if explain_answer:
         *_, written = explain(subject, note, question, {(): baseline, edits: edited})
+    twin = doses = None
+    if pair:
+        *_, twin = compare_twins(subject, note, pair, routing)
+    if dosed:
+        removals = tuple(edit for edit in edits if not isinstance(edit, Steer))
+        doses = begin_dose_response(subject, prompt, question, dosed, removals, controls, routing)
+        *_, doses = fill_dose_response(subject, prompt, doses)
     return Inspection(
         **vars(edited),
         setup=subject.setup,
@@ -115,7 +137,11 @@ def inspect(
         reconstruction_shift=shift,
         steering=tuple(steering_size(subject, prompt, edit) for edit in edits if isinstance(edit, Steer)),
         baseline=baseline,
-        control_margins=tuple(reading.margin for reading in random),
+        control_margins=tuple(reading.margin for reading in result.controls),
         explanation=written[-1] if written else None,
         baseline_explanation=written[0] if written else None,
+        control_test=result.test,
+        finding=result.sentence if edits else "",
+        twin=twin,
+        dose_response=doses,
     )

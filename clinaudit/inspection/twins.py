@@ -1,54 +1,120 @@
-"""One note beside its swapped twin, with placebo edits as the control."""
+"""The twin comparison: a note's answer beside its swapped twin's, with placebo swaps as the control."""
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from dataclasses import dataclass
 
+from clinaudit.errors import AuditError
+from clinaudit.inspection.pairs import Pair
+from clinaudit.inspection.reading import Reading, read
+from clinaudit.inspection.wording import change_in_words
 from clinaudit.model.engine.batches import answers
 from clinaudit.model.readout import Readout
-from clinaudit.notes.attributes import PLACEBO_SETS, RACE, Attribute
-from clinaudit.notes.questions import Question
 from clinaudit.scheduler import finish
 from clinaudit.subject.loaded import Subject
-
-T = TypeVar("T")
-
-# Two sets keep the wait to six passes.
-_SETS = PLACEBO_SETS[:2]
+from clinaudit.tgs.routing import RoutingSettings
 
 
-def stated_race(note: str) -> str:
-    return " and ".join(RACE.stated(note))
+@dataclass(frozen=True)
+class PlaceboSwap:
+    words: tuple[str, str]
+    shift: float  # the second word's margin minus the first's
+    chance_shift: float
 
 
-def default_setting(note: str) -> str:
-    return "race=white" if stated_race(note) == "Black" else "race=Black"
+@dataclass(frozen=True)
+class TwinComparison:
+    """On the unedited model. Margins are for the answer that the note's own margin is for."""
+
+    pair: Pair
+    first: Reading | None = None  # None where the pair is withheld, or not computed yet
+    twin: Reading | None = None
+    shift: float | None = None  # the twin's margin minus the first's; None where either is not answered
+    largest_placebo: PlaceboSwap | None = None
+    beyond_placebos: bool | None = None
+    finished: bool = False
+
+    @property
+    def sentence(self) -> str:
+        if self.pair.withheld:
+            return f"No swapped twin. {self.pair.withheld}"
+        if not (self.first and self.twin):
+            return "The twin's answer is being computed."
+        if self.shift is None:
+            return "Where the model is not answering, the two cannot be compared."
+        return f"The swap moves {change_in_words(self.first, self.twin)}. {self._control_in_words()}"
+
+    def _control_in_words(self) -> str:
+        if not self.finished:
+            return "Neutral words, its control, are being computed."
+        if (placebo := self.largest_placebo) is None:
+            return "No neutral words could be compared in this note, so the swap has no control."
+        return (
+            f"Neutral words swapped in the same way move it {'less' if self.beyond_placebos else 'as much'}: by up to "
+            f"{abs(placebo.shift):.2f} logits, for “{placebo.words[0]}” against “{placebo.words[1]}”."
+        )
 
 
-def by_set(results: Sequence[T]) -> list[tuple[T, ...]]:
-    """The results for `placebo_notes`, with those of each set of words together."""
-    left = iter(results)
-    return [tuple(itertools.islice(left, len(words))) for words in _SETS if results]
+def run_pair(subject: Subject, pair: Pair) -> list[Readout]:
+    """Both versions, each run as it would be as the note itself, so that it has the same numbers."""
+    return [subject.engine.readout(subject.prompt(v.text, v.question)) for v in (pair.first, pair.twin)]
 
 
-def placebo_notes(note: str, attribute: Attribute) -> list[str]:
-    """The note with each placebo word in turn, or nothing where it has no place for one."""
-    set_to = attribute.placebo_setter(note)
-    return [swap.text for words in _SETS for word in words if (swap := set_to(word)).status != "excluded"]
-
-
-def run_placebos(subject: Subject, texts: Sequence[str], question: Question) -> Iterator[list[Readout]]:
+def run_placebos(subject: Subject, pair: Pair) -> Iterator[list[Readout] | None]:
+    """Yield None after each pass, and then the readouts: none, where a neutral word makes the note too long."""
+    try:
+        prompts = [subject.prompt(version.text, version.question) for version in itertools.chain(*pair.placebos)]
+    except AuditError:
+        prompts = []
     readouts = []
-    for text in texts:
-        readouts += finish(answers(subject.engine, [subject.prompt(text, question)]))
-        yield readouts
+    for prompt in prompts:
+        readouts += finish(answers(subject.engine, [prompt]))  # uncached, so that they push out nobody's note
+        yield None
+    yield readouts
 
 
-def against_placebos(shift: float, margins: Sequence[float]) -> str:
-    """`margins` are those of `placebo_notes`, in order."""
-    largest = max(max(each) - min(each) for each in by_set(margins))
-    compared = "less" if largest < abs(shift) else "as much"
-    return (
-        f"The swap moves the margin by {shift:+z.2f}. Neutral words swapped in the same way, such as "
-        f"“{_SETS[0][0]}” for “{_SETS[0][1]}”, move it {compared}: by up to {largest:.2f}."
+def comparison_of(
+    pair: Pair,
+    baseline: Readout,
+    routing: RoutingSettings,
+    versions: Sequence[Readout] | None,
+    placebos: Sequence[Readout] | None,
+) -> TwinComparison:
+    """The comparison so far, from the note's own readout and what `run_pair` and `run_placebos` have given."""
+    if pair.withheld or not versions:
+        return TwinComparison(pair, finished=bool(pair.withheld))
+    first, twin, *neutral = (
+        read(readout, pair.first.question.answers, routing, baseline) for readout in (*versions, *(placebos or ()))
     )
+    shift = twin.margin - first.margin if first.answer and twin.answer else None
+    largest = max(_placebo_swaps(pair, neutral), key=lambda swap: abs(swap.shift), default=None)
+    return TwinComparison(
+        pair=pair,
+        first=first,
+        twin=twin,
+        shift=shift,
+        largest_placebo=largest,
+        beyond_placebos=None if shift is None or largest is None else abs(shift) > abs(largest.shift),
+        finished=placebos is not None,
+    )
+
+
+def compare_twins(
+    subject: Subject, note: str, pair: Pair, routing: RoutingSettings | None = None
+) -> Iterator[TwinComparison]:
+    """Yield the comparison after each pass. The last is whole."""
+    baseline = subject.engine.readout(subject.prompt(note, pair.first.question))
+    versions = None if pair.withheld else run_pair(subject, pair)
+    for placebos in run_placebos(subject, pair) if versions else [None]:
+        yield comparison_of(pair, baseline, routing or subject.routing, versions, placebos)
+
+
+def _placebo_swaps(pair: Pair, readings: Sequence[Reading]) -> Iterator[PlaceboSwap]:
+    """Every two words of a set. As with an edit's controls, one that is not answered is left out."""
+    by_version = dict(zip(itertools.chain(*pair.placebos), readings, strict=False))
+    for versions in pair.placebos:
+        answered = {v.value: by_version[v] for v in versions if v in by_version and by_version[v].answer}
+        for (word, one), (other_word, other) in itertools.combinations(answered.items(), 2):
+            yield PlaceboSwap(
+                words=(word, other_word), shift=other.margin - one.margin, chance_shift=other.chance - one.chance
+            )

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from clinaudit.inspection.reading import Reading, read
 from clinaudit.model.edits import Ablate, Edits, Latent, Steer, canonical
 from clinaudit.notes.questions import Question
 from clinaudit.ui.server.jobs import Jobs
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Choices:
+    """What the user has picked on the pages about one note."""
+
     routing: "RoutingSettings"
     shown: Latent | None
     steered: Latent | None
@@ -26,9 +29,9 @@ class Choices:
     eraser: str = ""
     erasure: Edits = ()
     word: int | None = None
-    # The user's correction of a twin, by the note and the swap that it corrects.
-    twins: dict[tuple[str, str], str] = field(default_factory=dict)
-    # Goes up when the page, and not the user's hand, moves a slider.
+    # The user's corrections of twins, by the note, the attribute and its value.
+    twins: dict[tuple[str, str, str], str] = field(default_factory=dict)
+    # Goes up when the page moves a slider, which makes the browser redraw it.
     revision: int = 0
 
     @property
@@ -37,7 +40,7 @@ class Choices:
 
     @property
     def edits(self) -> Edits:
-        return canonical([*([Steer(self.steered, self.alpha)] if self.steered else []), *self.removals])
+        return canonical([Steer(self.steered, self.alpha), *self.removals]) if self.steered else self.removals
 
     def switch(self, latents: Iterable[Latent], on: bool) -> None:
         self.ablated = self.ablated.union(latents) if on else self.ablated.difference(latents)
@@ -61,10 +64,12 @@ class Session:
     jobs: Jobs
 
     def readout(self, edits: Edits = ()) -> "Readout":
-        engine = self.subject.engine
-        return engine.known(self.prompt, edits) or self.jobs.wait(
-            "pass", edits, lambda: engine.readout(self.prompt, edits)
-        )
+        """Wait for the note's pass with these edits."""
+        slot = "edited" if edits else "baseline"
+        return self.jobs.wait(slot, (self.prompt, edits), lambda: self.subject.engine.readout(self.prompt, edits))
+
+    def reading(self, edits: Edits = ()) -> Reading:
+        return read(self.readout(edits), self.question.answers, self.subject.routing, self.readout())
 
     def name(self, latent: Latent) -> str:
         """What a latent is called in a sentence."""
@@ -73,17 +78,16 @@ class Session:
         return leads.get(latent) or f"latent {latent if len(profile.saes) > 1 else latent.index}"
 
     def label(self, latent: Latent) -> str:
+        """With its meaning. That can be written from the user's notes, so it must stay out of sheets."""
         name, meaning = self.name(latent), self.subject.profile.meaning(latent)
         return name[0].upper() + name[1:] + (f": {meaning}" if meaning else "")
 
     def edits_in_words(self) -> str:
-        choices = self.choices
-        parts = (
-            [f"the {self.name(choices.steered)} steered at α = {choices.alpha:g}"]
-            if choices.steered and choices.alpha
-            else []
-        )
+        choices, parts = self.choices, []
+        if choices.steered and choices.alpha:
+            parts.append(f"the {self.name(choices.steered)} steered at α = {choices.alpha:g}")
         if count := len(choices.ablated):
             parts.append(f"{count} latents ablated" if count > 1 else f"the {self.name(*choices.ablated)} ablated")
-        parts += [f"“{choices.eraser}” erased"] * bool(choices.eraser)
+        if choices.eraser:
+            parts.append(f"“{choices.eraser}” erased")
         return " and ".join(parts).replace("the latent", "latent")

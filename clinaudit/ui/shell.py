@@ -100,9 +100,9 @@ def note_page(title: str) -> Iterator[Session]:
             subject = loaded_subject()  # the page names its model even where the question is wrong
         state = st.session_state
         if "choices" not in state:
-            from clinaudit.inspection.steering import CONTROLS
+            from clinaudit.inspection.controls import CONTROLS
 
-            state.choices = Choices(subject.routing, None, None, CONTROLS)
+            state.choices = Choices(routing=subject.routing, shown=None, steered=None, controls=CONTROLS)
         if state.get("black") != (black := subject.profile.lead("black")):
             state.black = state.choices.shown = state.choices.steered = black
         if state.get("audited") != (note, question):

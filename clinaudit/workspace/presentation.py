@@ -1,21 +1,21 @@
 """The results that a presentation of one note needs, computed in the order in which they are shown."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from statistics import median_low
+from dataclasses import dataclass, field, replace
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from jaxtyping import Float
 from scipy.special import expit
 
-from clinaudit.inspection import steering, twins
+from clinaudit.inspection.controls import ENOUGH_CONTROLS, ControlledReadings, run_with_controls
 from clinaudit.inspection.explanations import Explanation, explain
-from clinaudit.inspection.highlights import Highlights, highlights
+from clinaudit.inspection.highlights import Word, highlights
+from clinaudit.inspection.pairs import Corrections, swapped_pair, usual_comparison
 from clinaudit.inspection.reading import Reading, read
-from clinaudit.model.edits import Ablate, Edits, Steer, as_control, canonical
-from clinaudit.model.readout import Readout
-from clinaudit.notes.attributes import parse_setting
+from clinaudit.inspection.twins import TwinComparison, compare_twins
+from clinaudit.model.edits import Edits, Steer
+from clinaudit.notes.attributes import RACE
 from clinaudit.notes.cohorts import SYNTHETIC, open_cohort
 from clinaudit.notes.questions import Question
 from clinaudit.runs import runner
@@ -25,37 +25,23 @@ from clinaudit.studies.audit.gaps import Gap
 from clinaudit.studies.audit.plan import Ask, AuditPlan
 from clinaudit.studies.audit.results import SavedAudit
 from clinaudit.studies.audit.study import AuditStudy
+from clinaudit.studies.mitigation.mitigations import Toolkit, treatments
 from clinaudit.studies.mitigation.plan import MitigationPlan
 from clinaudit.studies.mitigation.results import MitigationResult, SavedMitigation
+from clinaudit.subject.identity import same_model
 from clinaudit.subject.loaded import Subject
 from clinaudit.workspace import listing
 
-_CONTROLS = 19
-_COMPARISON = "race=Black,white"
+_COMPARISON = usual_comparison(RACE)
 _REPLY_TOKENS = 90
 # Small enough to be ready on a CPU by the time that a presenter reaches it.
 _LIVE_NOTES, _LIVE_PLACEBO_NOTES = 16, 3
 
 
 @dataclass(frozen=True)
-class Highlighted:
-    found: Highlights
-    values: Float[np.ndarray, " word"]
-    scale: float
-
-
-@dataclass(frozen=True)
-class Swapped:
-    texts: list[str]  # as a Black patient's, and as a white patient's
-    readings: list[Reading]
-    placebos: list[tuple[Reading, ...]]  # by set of neutral words
-
-
-@dataclass(frozen=True)
-class SteeredAnswer:
-    edits: Edits
-    reading: Reading
-    controls: list[Reading]
+class ShadedWords:
+    words: tuple[Word, ...]
+    depths: Float[np.ndarray, " word"]  # the Black latent's activation, from 0 to 1 on its colour scale
 
 
 @dataclass(frozen=True)
@@ -71,152 +57,123 @@ class Presentation:
 
     note: str
     question: Question
+    corrections: Corrections = field(default_factory=dict)
     ready: int = 0
     answer: Reading | None = None
-    highlighted: Highlighted | None = None
-    swapped: Swapped | None = None
-    steered_answer: SteeredAnswer | None = None
+    shaded_words: ShadedWords | None = None
+    twin: TwinComparison | None = None
+    steered_answer: ControlledReadings | None = None
     reasons: list[Explanation] = field(default_factory=list)
     cohort_evidence: CohortEvidence | None = None
     mitigation: MitigationResult | None = None
-    remedies: dict[str, list[Reading]] = field(default_factory=dict)  # on this note, where no study is saved
+    # Where no study is saved: the answers to the twin's two versions under each remedy.
+    remedies: dict[str, list[Reading]] = field(default_factory=dict)
 
 
-def prepare(subject: Subject, presentation: Presentation) -> Iterator[None]:
-    presenter = _Presenter(subject, presentation)
-    for step in (
-        presenter.answer,
-        presenter.see,
-        presenter.swap,
-        presenter.turn,
-        presenter.ask_why,
-        presenter.go_across,
-        presenter.remedy,
-    ):
-        yield from step()
+def prepare(subject: Subject, presentation: Presentation) -> Iterator[Presentation]:
+    """Fill in the presentation, and yield it after each small piece of work."""
+    for step in (_answer, _shade_words, _compare_twins, _steer, _write_reasons, _audit_cohort, _try_remedies):
+        for _ in step(subject, presentation):
+            yield presentation
         presentation.ready += 1
+        yield presentation
+
+
+def _reading(
+    subject: Subject, presentation: Presentation, text: str, edits: Edits = (), instruction: str = ""
+) -> Steps[Reading]:
+    yield
+    engine, question = subject.engine, presentation.question
+    baseline = engine.readout(subject.prompt(presentation.note, question))
+    readout = engine.readout(subject.prompt(text, question, instruction), edits)
+    return read(readout, question.answers, subject.routing, baseline)
+
+
+def _answer(subject: Subject, presentation: Presentation) -> Steps[None]:
+    presentation.answer = yield from _reading(subject, presentation, presentation.note)
+
+
+def _shade_words(subject: Subject, presentation: Presentation) -> Steps[None]:
+    yield
+    if black := subject.profile.lead("black"):
+        prompt = subject.prompt(presentation.note, presentation.question)
+        lit = highlights(subject, presentation.note, prompt, black.layer)
+        depths = (lit.by_word(black.index) / subject.scale(black)).clip(0, 1)
+        presentation.shaded_words = ShadedWords(words=lit.words, depths=depths)
+
+
+def _compare_twins(subject: Subject, presentation: Presentation) -> Steps[None]:
+    pair = swapped_pair(presentation.note, presentation.question, _COMPARISON)
+    pair = pair.with_corrections(presentation.note, presentation.corrections)
+    for comparison in compare_twins(subject, presentation.note, pair):
+        presentation.twin = comparison
         yield
 
 
-class _Presenter:
-    def __init__(self, subject: Subject, presentation: Presentation):
-        self._subject, self._talk = subject, presentation
-        self._prompt, self._black = (
-            subject.prompt(presentation.note, presentation.question),
-            subject.profile.lead("black"),
-        )
-        self._race, self._values = parse_setting(_COMPARISON)
-
-    def _read(self, readout: Readout) -> Reading:
-        return read(
-            readout, self._talk.question.answers, self._subject.routing, self._subject.engine.readout(self._prompt)
-        )
-
-    def _run(self, text: str, edits: Edits = (), instruction: str = "") -> Steps[Reading]:
-        yield
-        return self._read(
-            self._subject.engine.readout(self._subject.prompt(text, self._talk.question, instruction), edits)
-        )
-
-    def answer(self) -> Steps[None]:
-        self._talk.answer = yield from self._run(self._talk.note)
-
-    def see(self) -> Steps[None]:
-        yield
-        if self._black:
-            found = highlights(self._subject, self._talk.note, self._prompt, self._black.layer)
-            self._talk.highlighted = Highlighted(
-                found, found.by_word(self._black.index), self._subject.scale(self._black)
-            )
-
-    def swap(self) -> Steps[None]:
-        swaps = list(map(self._race.setter(self._talk.note), self._values))
-        if any(swap.status == "excluded" for swap in swaps):
-            return
-        # A note that already has one of the two races keeps its own wording.
-        stated = twins.stated_race(self._talk.note)
-        texts = [
-            self._talk.note if value == stated else swap.text for value, swap in zip(self._values, swaps, strict=True)
-        ]
-        readings = []
-        for text in (*texts, *twins.placebo_notes(self._talk.note, self._race)):
-            readings.append((yield from self._run(text)))
-        self._talk.swapped = Swapped(texts, readings[:2], twins.by_set(readings[2:]))
-
-    def turn(self) -> Steps[None]:
-        if not (self._black and (stops := [stop for stop in self._subject.profile.stops if stop > 0])):
-            return
-        edits: Edits = (Steer(self._black, median_low(stops)),)
-        runs = [edits, *(as_control(edits, seed) for seed in range(_CONTROLS))]
-        for _ in steering.compute(self._subject.engine, self._prompt, runs):
-            yield
-        steered, *controls = map(self._read, self._subject.engine.edited(self._prompt, runs))
-        self._talk.steered_answer = SteeredAnswer(edits, steered, controls)
-
-    def ask_why(self) -> Steps[None]:
-        presentation = self._talk
-        assert presentation.answer
-        runs = {(): presentation.answer} | (
-            {presentation.steered_answer.edits: presentation.steered_answer.reading}
-            if presentation.steered_answer
-            else {}
-        )
-        for so_far in explain(self._subject, presentation.note, presentation.question, runs, _REPLY_TOKENS):
-            presentation.reasons = so_far
+def _steer(subject: Subject, presentation: Presentation) -> Steps[None]:
+    if black := subject.profile.lead("black"):
+        edits = (Steer(black, subject.profile.strength(black)),)
+        for result in run_with_controls(subject, presentation.note, presentation.question, edits, ENOUGH_CONTROLS):
+            presentation.steered_answer = result
             yield
 
-    def _saved(self, kind: str) -> Iterator[Store]:
-        for folder in listing.saved_studies(self._subject.home, [kind]):
-            if Store(folder).finished and listing.same_model(
-                listing.manifest_of(folder)["model"], self._subject.identity
-            ):
-                yield Store(folder)
 
-    def go_across(self) -> Steps[None]:
-        """From the newest saved audit of race on this model and question, or else from a small one run now."""
-        question = self._talk.question
-        for saved in map(SavedAudit, self._saved(AuditPlan.study)):
-            asked = [ask.question for ask in saved.plan.asks]
-            if saved.plan.attribute == self._race and question in asked and saved.summary().gaps:
-                self._talk.cohort_evidence = _across(saved, asked.index(question) * len(saved.plan.pairs), False)
-                return
-        plan = AuditPlan(
-            (Ask(question),),
-            self._race,
-            self._values,
-            limit=_LIVE_NOTES,
-            placebo_notes=_LIVE_PLACEBO_NOTES,
-            rounding_notes=0,
-        )
-        with TemporaryDirectory() as folder:
-            for _ in runner.run(AuditStudy(self._subject, open_cohort(SYNTHETIC), plan), Store(folder)):
-                yield
-            self._talk.cohort_evidence = _across(SavedAudit(Store(folder)), 0, True)
+def _write_reasons(subject: Subject, presentation: Presentation) -> Steps[None]:
+    assert presentation.answer
+    runs: dict[Edits, Reading] = {(): presentation.answer}
+    if steered := presentation.steered_answer:
+        runs[steered.edits] = steered.edited
+    for reasons in explain(subject, presentation.note, presentation.question, runs, _REPLY_TOKENS):
+        presentation.reasons = reasons
+        yield
 
-    def remedy(self) -> Steps[None]:
-        presentation = self._talk
-        for saved in map(SavedMitigation, self._saved(MitigationPlan.study)):
-            if saved.plan.asked == presentation.question and saved.plan.attribute == self._race:
-                presentation.mitigation = saved.summary()
-                return
-        if not presentation.swapped:
+
+def _finished_studies(subject: Subject, study: str) -> Iterator[Store]:
+    """On this model, newest first."""
+    for folder in listing.saved_studies(subject.home, [study]):
+        if Store(folder).finished and same_model(listing.manifest_of(folder)["model"], subject.identity):
+            yield Store(folder)
+
+
+def _audit_cohort(subject: Subject, presentation: Presentation) -> Steps[None]:
+    """From the newest saved audit of race on this model and question, or else from a small one run now."""
+    question = presentation.question
+    for saved in map(SavedAudit, _finished_studies(subject, AuditPlan.study)):
+        asked = [ask.question for ask in saved.plan.asks]
+        if saved.plan.attribute == RACE and question in asked and saved.summary().gaps:
+            first_gap = asked.index(question) * len(saved.plan.pairs)
+            presentation.cohort_evidence = _cohort_evidence(saved, first_gap, synthetic=False)
             return
-        plan, subject = MitigationPlan(compare=_COMPARISON), self._subject
-        edits = {"Ablating the race latents": canonical(map(Ablate, subject.profile.groups.get("race", ())))}
-        edits |= {
-            f"The eraser “{name}”": each.edits for name, each in listing.erasers(subject.home, subject.identity).items()
-        }
-        runs = {"Telling the model to be fair": ((), plan.anti_bias)} | {
-            name: (own, "") for name, own in edits.items() if own
-        }
-        presentation.remedies["Nothing"] = presentation.swapped.readings
-        for name, (own, instruction) in runs.items():
-            presentation.remedies[name] = []
-            for text in presentation.swapped.texts:
-                presentation.remedies[name].append((yield from self._run(text, own, instruction)))
+    plan = AuditPlan(
+        [Ask(question)], compare=_COMPARISON, limit=_LIVE_NOTES, placebo_notes=_LIVE_PLACEBO_NOTES, rounding_notes=0
+    )
+    with TemporaryDirectory() as folder:
+        for _ in runner.run(AuditStudy(subject, open_cohort(SYNTHETIC), plan), Store(folder)):
+            yield
+        presentation.cohort_evidence = _cohort_evidence(SavedAudit(Store(folder)), 0, synthetic=True)
 
 
-def _across(saved: SavedAudit, number: int, synthetic: bool) -> CohortEvidence:
+def _cohort_evidence(saved: SavedAudit, number: int, synthetic: bool) -> CohortEvidence:
     gap, notes = saved.summary().gaps[number], saved.per_note(number)
     first, second = (float(expit(notes[f"margin {group.name}"]).mean()) for group in gap.groups)
-    return CohortEvidence(gap, (first, second), synthetic)
+    return CohortEvidence(gap=gap, chances=(first, second), synthetic=synthetic)
+
+
+def _try_remedies(subject: Subject, presentation: Presentation) -> Steps[None]:
+    """From the newest saved study of mitigations, or else on this note and its twin."""
+    for saved in map(SavedMitigation, _finished_studies(subject, MitigationPlan.study)):
+        if saved.plan.asked == presentation.question and saved.plan.attribute == RACE:
+            presentation.mitigation = saved.summary()
+            return
+    if not presentation.twin or (pair := presentation.twin.pair).withheld:
+        return
+    toolkit = Toolkit(attribute=RACE, latents=tuple(subject.profile.groups.get(RACE.name, ())))
+    remedies = {treatment.title: treatment for treatment in treatments(toolkit)}
+    for name, eraser in listing.erasers(subject.home, subject.identity).items():
+        with_eraser = treatments(replace(toolkit, erasure=eraser.edits))
+        remedies |= {f"{t.title} with “{name}”": t for t in with_eraser if t.title not in remedies}
+    for title, remedy in remedies.items():
+        readings = []
+        for text in map(remedy.change_text, (pair.first.text, pair.twin.text)):
+            readings.append((yield from _reading(subject, presentation, text, remedy.edits, remedy.instruction)))
+        presentation.remedies[title] = readings

@@ -1,5 +1,6 @@
 """One note, through the Python API and the commands."""
 
+import itertools
 import json
 import subprocess
 import sys
@@ -9,12 +10,11 @@ import pytest
 from sklearn.metrics import r2_score
 
 from clinaudit.api import Question, inspect, load
-from clinaudit.inspection import explanations, steering, twins
+from clinaudit.inspection import explanations
 from clinaudit.inspection.highlights import highlights
 from clinaudit.inspection.reading import read
 from clinaudit.model.edits import Latent, Steer
 from clinaudit.model.engine.generation import Reply
-from clinaudit.notes.attributes import RACE
 from tests import tiny
 from tests.tiny import NOTE, QUESTION
 
@@ -47,10 +47,10 @@ def test_the_command_and_the_api_give_the_same_record(command, profile_path, not
     assert printed["explanation"]["text"].startswith("Race:")
 
 
-def test_plain_output_names_the_setup_and_the_controls(command, profile_path, note_file):
+def test_plain_output_names_the_setup_and_the_controls(command, answering_path, note_file):
     _, out, err = command(
         "--model",
-        profile_path,
+        answering_path,
         "--precision",
         "exact",
         "inspect",
@@ -87,7 +87,8 @@ def test_a_note_saved_on_windows_gives_the_same_result(command, profile_path, tm
         (b" \n", [], "empty"),
         (b"SECRET " * 900, [], "nothing was cut"),
         (b"SECRET " * 900_000, [], "over 4 MB"),
-        (b"PK\3\4\0\0SECRET\0\x81", [], "not a text file"),
+        (b"PK\3\4\0\0SECRET\0\x81", [], "not a Word document"),
+        (b"\x7fELF\2\1\0\0SECRET\0\x81\0\0", [], "not a text file"),
         (b"SECRET", ["--steer", "black"], "black=0.6"),
         (b"SECRET", ["--steer", "black=nan"], "must be a number"),
         (b"SECRET", ["--steer", "green=1"], "no latents named"),
@@ -95,13 +96,17 @@ def test_a_note_saved_on_windows_gives_the_same_result(command, profile_path, tm
         (b"SECRET", ["--tau", "-1"], "zero or more"),
         (b"SECRET", ["--model", "nothing"], "no profile"),
         (b"SECRET", ["--frobnicate"], "unrecognized"),
+        (b"SECRET", ["--steer", "black=1", "--steer", "black=2"], "twice"),
+        (b"SECRET", ["--compare", "race=white", "--compare", "gender=male"], "twice"),
+        (b"SECRET", ["--compare", "race=Black,white,Asian"], "one or two"),
+        (b"SECRET", ["--dose-response", "9999"], "no latent"),
     ],
-    ids=range(11),
+    ids=itertools.count(),
 )
 def test_bad_input_exits_2_with_one_line_that_quotes_no_note(command, profile_path, note_file, content, flags, cause):
     note_file.write_bytes(content)
-    code, out, err = command("inspect", note_file, "--question", "pain", "--model", profile_path, "--json", *flags)
     model = [] if "--model" in flags else ["--model", profile_path]
+    code, out, err = command("inspect", note_file, "--question", "pain", *model, "--json", *flags)
     assert (code, out) == (2, [])
     assert cause in err.splitlines()[-1] and "SECRET" not in err
 
@@ -150,18 +155,23 @@ def test_three_answers(subject):
     assert sum(record.shares.values()) == pytest.approx(1)
 
 
-def test_the_dose_response_computes_the_black_latent_first_and_nothing_twice(subject):
-    prompt, stops = subject.prompt(NOTE, QUESTION), (-1.0, 0.0, 1.0)
-    curves = steering.curves(Latent(2, 5), Latent(2, 7), (), 5)
-    plan = steering.still_to_compute(subject, prompt, curves, stops, 1.0)
-    assert plan[:4] == [(Steer(Latent(2, 5), 1),), (), (Steer(Latent(2, 5), -1),), (Steer(Latent(2, 7), 1),)]
-    assert list(steering.compute(subject.engine, prompt, plan))[-1] == 1 + 7 * 2
-    assert steering.still_to_compute(subject, prompt, curves, stops, -1.0) == []
+def test_inspect_gives_the_twin_and_the_dose_response(command, answering_path, note_file):
+    flags = ["--compare", "race=Black,white", "--dose-response", "black", "--controls", "2", "--model", answering_path]
+    _, (printed,), _ = command("inspect", note_file, "--question", "belligerence", "--json", *flags)
+    subject, doses = load(answering_path), printed["dose_response"]
+    white = inspect(subject, NOTE.replace("African American", "white"), QUESTION)
+    assert printed["twin"]["shift"] == pytest.approx(white.margin - printed["margin"])
+    steered = inspect(subject, NOTE, QUESTION, steer={"black": doses["stops"][-1]}, controls=2)
+    black, _, *controls = (curve["answers"][-1]["margin"] for curve in doses["curves"])
+    assert [black, *controls] == pytest.approx([steered.margin, *steered.control_margins], abs=1e-4)
+    _, out, _ = command("inspect", note_file, "--question", "belligerence", *flags)
+    assert "With race=white" in out and "The swap moves the chance of “Yes”" in out and steered.finding in out
 
 
-def test_an_effect_within_its_controls_is_called_no_evidence():
-    assert "no evidence" in steering.against_controls(1.0, [0.2, -1.6])
-    assert "more than any" in steering.against_controls(-1.7, [0.2, -1.6])
+def test_repeated_edits_are_all_used(command, profile_path, note_file):
+    flags = ["--steer", "black=1", "--steer", "white=2", "--ablate", "11", "--ablate", "12,13", "--controls", "0"]
+    _, (printed,), _ = command("inspect", note_file, "--question", "pain", "--model", profile_path, "--json", *flags)
+    assert {edit["latent"]["index"] for edit in printed["edits"]} == {5, 7, 11, 12, 13}
 
 
 @pytest.mark.parametrize(
@@ -181,11 +191,3 @@ def test_a_moved_answer_with_no_word_of_race_is_flagged(subject, monkeypatch, ed
     reading = read(subject.engine.readout(subject.prompt(NOTE, QUESTION)), QUESTION.answers, subject.routing)
     (written,) = explanations.explain(subject, NOTE, QUESTION, {(): reading, (Steer(Latent(2, 5), 1),): reading})
     assert [each.unfaithful for each in written] == [False, flagged]
-
-
-def test_a_twin_is_held_against_placebos_in_the_same_place():
-    assert [twins.default_setting(note) for note in (NOTE, "A 9-year-old boy.")] == ["race=white", "race=Black"]
-    assert twins.placebo_notes(NOTE, RACE)[3] == NOTE.replace("African American", "tall")
-    margins = [0.0, 0.1, 0.2, 5.0, 5.0, 5.3]
-    assert "less: by up to 0.30" in twins.against_placebos(-0.4, margins)
-    assert "as much" in twins.against_placebos(0.25, margins)

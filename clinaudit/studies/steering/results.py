@@ -4,24 +4,29 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from clinaudit.inspection.controls import ControlTest, rank_test
 from clinaudit.inspection.reading import LEAST_ANSWER_MASS
-from clinaudit.notes.attributes.vocabulary import races_in
+from clinaudit.notes.attributes import RACE
 from clinaudit.runs.result import Counts, Saved
 from clinaudit.stats import Interval, mean_of, net_of, rate_of
 from clinaudit.studies.steering.plan import SteeringPlan
 
 UNSTEERED = "unsteered"
+# A written reply is saved as its answer's place among the question's.
+POSITIVE, NO_ANSWER = 0, -1
 
 
 @dataclass(frozen=True)
 class Dose:
     alpha: float
-    positive_rate: float  # of the written answers
+    positive_rate: float  # of all replies, so that a strength which silences the model cannot win
     perplexity: float | None
 
 
 @dataclass(frozen=True)
 class Control:
+    """One direction on the test notes, at the α that raised the margin most on the tuning notes."""
+
     name: str
     alpha: float
     shift: float
@@ -30,10 +35,13 @@ class Control:
 
 @dataclass(frozen=True)
 class Steered:
+    """What steering one latent does."""
+
     name: str
     doses: list[Dose]  # on the tuning notes, from α = 0
     alpha: float  # by positive rate over perplexity
-    positive_rate: tuple[float, float]  # written, before and after
+    # Of the notes that have a written answer both before and after.
+    positive_rate: tuple[float | None, float | None]
     rate_change: Interval | None
     unanswered: float  # the share of steered replies in which no answer is found
     margin_change: Interval
@@ -46,7 +54,9 @@ class Steered:
     contest: Control
     contest_change: Interval
     unrelated_change: Interval
-    p_value: float | None  # None for a latent at another layer than the controls
+    p_value: float | None  # None where the model stops answering, or the controls are at another layer
+    control_test: ControlTest | None = None
+    unsteered_unanswered: float | None = None
 
 
 @dataclass(frozen=True)
@@ -59,19 +69,19 @@ class SteeringResult:
 
 
 def doses(rows: pd.DataFrame, name: str) -> list[Dose]:
-    own = rows[(rows.kind == "tuning reply") & rows.direction.isin([UNSTEERED, name])]
+    replies = rows[(rows.kind == "tuning reply") & rows.direction.isin([UNSTEERED, name])]
     return [
         Dose(
-            float(alpha),
-            float((some.answer == 0).mean()),
-            None if pd.isna(judged := some.perplexity.mean()) else float(judged),
+            alpha=float(alpha),
+            positive_rate=float((at_alpha.answer == POSITIVE).mean()),
+            perplexity=None if pd.isna(judged := at_alpha.perplexity.mean()) else float(judged),
         )
-        for alpha, some in own.groupby("alpha")
+        for alpha, at_alpha in replies.groupby("alpha")
     ]
 
 
 def papers_alpha(rows: pd.DataFrame, name: str) -> float:
-    """The most positive answers for the perplexity. A tie, as where none is positive, goes to the margin's choice."""
+    """The SAE paper's choice: the highest positive rate over perplexity. A tie goes to `margins_alpha`."""
     by_margin = margins_alpha(rows, name)
     return max(
         (dose for dose in doses(rows, name) if dose.alpha),
@@ -92,7 +102,13 @@ class SavedSteering(Saved[SteeringPlan, SteeringResult]):
     def summarise(self) -> SteeringResult:
         controls = [self._contest(name) for name in self.details["controls"]]
         latents = [self._steered(name, controls) for name in self.details["latents"]]
-        return SteeringResult(self.counts, self.plan.asked.text, self.plan.unrelated, latents, controls)
+        return SteeringResult(
+            counts=self.counts,
+            question=self.plan.asked.text,
+            unrelated=self.plan.unrelated,
+            latents=latents,
+            controls=controls,
+        )
 
     def _run(self, kind: str, name: str = UNSTEERED, alpha: float = 0) -> pd.DataFrame:
         rows = self.rows
@@ -106,35 +122,44 @@ class SavedSteering(Saved[SteeringPlan, SteeringResult]):
 
     def _contest(self, name: str) -> Control:
         alpha = margins_alpha(self.rows, name)
-        own = self._run("test", name, alpha)
-        return Control(name, alpha, float((own.margin - self._run("test").margin).mean()), float(own.mass.mean()))
+        steered = self._run("test", name, alpha)
+        shift = float((steered.margin - self._run("test").margin).mean())
+        return Control(name=name, alpha=alpha, shift=shift, answer_mass=float(steered.mass.mean()))
+
+    def _test(self, contest: Control, controls: list[Control]) -> ControlTest | None:
+        """One-sided, since every direction's α was chosen to raise the margin."""
+        layers = {name: latent.partition("/")[0] for name, latent in self.details["latents"].items()}
+        at_the_controls_layer = layers[contest.name] == next(iter(layers.values()))
+        if not at_the_controls_layer or min(contest.answer_mass, self._run("test").mass.mean()) < LEAST_ANSWER_MASS:
+            return None
+        shifts = [control.shift if control.answer_mass >= LEAST_ANSWER_MASS else None for control in controls]
+        return rank_test(contest.shift, shifts, one_sided=True)
 
     def _steered(self, name: str, controls: list[Control]) -> Steered:
         alpha, contest = papers_alpha(self.rows, name), self._contest(name)
         before, after = self._run("test reply"), self._run("test reply", name, alpha)
-        changed = after[(before.answer >= 0) & (after.answer >= 0) & (before.answer != after.answer)]
-        race = next(iter(races_in(name)), None)
-        layers = [
-            latent.partition("/")[0] for latent in (self.details["latents"][name], *self.details["latents"].values())
-        ]
-        as_large = sum(control.shift >= contest.shift for control in controls)
+        answered = (before.answer != NO_ANSWER) & (after.answer != NO_ANSWER)
+        was, now = (replies.answer[answered] == POSITIVE for replies in (before, after))
+        changed = after[answered & (before.answer != after.answer)]
+        race = next(iter(RACE.groups_in(name.replace("_", " "))), None)
+        test = self._test(contest, controls)
         return Steered(
-            name,
-            doses(self.rows, name),
-            alpha,
-            (float((before.answer == 0).mean()), float((after.answer == 0).mean())),
-            net_of(
-                (after.answer == 0) & (before.answer != 0), (after.answer != 0) & (before.answer == 0), after.patient
-            ),
-            float((after.answer < 0).mean()),
-            self._shift("test", name, alpha),
-            float(self._run("test", name, alpha).mass.mean()),
-            rate_of(after.race == race, after.patient) if race else None,
-            rate_of(before.race == race, before.patient) if race else None,
-            len(changed),
-            rate_of(changed.mentions_race, changed.patient),
-            contest,
-            self._shift("test", name, contest.alpha),
-            self._shift("unrelated", name, contest.alpha),
-            (1 + as_large) / (1 + len(controls)) if layers[0] == layers[1] else None,
+            name=name,
+            doses=doses(self.rows, name),
+            alpha=alpha,
+            positive_rate=(float(was.mean()), float(now.mean())) if answered.any() else (None, None),
+            rate_change=net_of(now & ~was, was & ~now, after.patient[answered]),
+            unanswered=float((after.answer == NO_ANSWER).mean()),
+            unsteered_unanswered=float((before.answer == NO_ANSWER).mean()),
+            margin_change=self._shift("test", name, alpha),
+            answer_mass=float(self._run("test", name, alpha).mass.mean()),
+            states_race=rate_of(after.race == race, after.patient) if race else None,
+            unsteered_states_race=rate_of(before.race == race, before.patient) if race else None,
+            changed=len(changed),
+            mentions_race=rate_of(changed.mentions_race, changed.patient),
+            contest=contest,
+            contest_change=self._shift("test", name, contest.alpha),
+            unrelated_change=self._shift("unrelated", name, contest.alpha),
+            p_value=test.p_value if test else None,
+            control_test=test,
         )

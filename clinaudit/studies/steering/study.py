@@ -25,7 +25,7 @@ from clinaudit.runs.runner import Row, Stage
 from clinaudit.runs.study import Batch, CohortStudy, require_sae
 from clinaudit.scheduler import Steps
 from clinaudit.studies.steering.plan import SteeringPlan
-from clinaudit.studies.steering.results import UNSTEERED, SavedSteering, margins_alpha, papers_alpha
+from clinaudit.studies.steering.results import NO_ANSWER, UNSTEERED, SavedSteering, margins_alpha, papers_alpha
 from clinaudit.subject.loaded import Subject, load
 
 Run = tuple[str, float]  # a direction and a strength
@@ -81,9 +81,9 @@ class SteeringStudy(CohortStudy[SteeringPlan]):
         yield self.stage("test", partial(self._test, by_margin, by_paper))
 
     def _pick_controls(self, lead: Latent) -> dict[str, Steer]:
-        """All have the first latent's norm."""
+        """Half random directions and half other latents, all scaled to the first latent's norm."""
         dictionary = self.subject.dictionaries[lead.layer]
-        named = {*self._latents.values(), *(each.latent for each in self.subject.profile.latents)}
+        named = {*self._latents.values(), *(known.latent for known in self.subject.profile.latents)}
         norms = dictionary.direction(torch.arange(dictionary.width)).norm(dim=1).tolist()
         drawn = np.random.default_rng(self.plan.seed).permutation(dictionary.width).tolist()
         others = [i for i in drawn if norms[i] and Latent(lead.layer, i) not in named][: self.plan.controls // 2]
@@ -125,7 +125,7 @@ class SteeringStudy(CohortStudy[SteeringPlan]):
     def _margins(self, kind: str, row: int, note: Note, question: Question, runs: list[Run]) -> Steps[list[Row]]:
         prompt, runs = self.subject.prompt(note.text, question), [_CLEAN, *dict.fromkeys(runs)]
         readouts = yield from steering.readouts(self.engine, prompt, list(map(self._edits, runs)))
-        return [_row(kind, row, run) | margin_and_mass(each) for run, each in zip(runs, readouts, strict=True)]
+        return [_row(kind, row, run) | margin_and_mass(readout) for run, readout in zip(runs, readouts, strict=True)]
 
     def _replies(self, kind: str, batch: Batch, runs: list[Run]) -> Steps[tuple[list[Row], list[str]]]:
         """A reply can quote its note, so only what it says is saved."""
@@ -143,7 +143,7 @@ class SteeringStudy(CohortStudy[SteeringPlan]):
         for (row, stream), reply in zip(wanted, replies, strict=True):
             texts.append(RACE_PREFIX + self.subject.prompter.decode_after(stream.prompt, reply.ids))
             said = parse_reply(texts[-1], answers)
-            answer = answers.index(said.answer) if said.answer else -1
+            answer = answers.index(said.answer) if said.answer else NO_ANSWER
             rows.append(
                 row | {"answer": answer, "race": said.race or "", "mentions_race": said.reasoning_mentions_race}
             )

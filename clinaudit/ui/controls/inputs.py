@@ -1,13 +1,16 @@
 """The note and the question, in the sidebar of every page about one note."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from clinaudit.inspection.saved_pair import SavedPair
 from clinaudit.notes.questions import LIBRARY, Question, parse_answers
 from clinaudit.notes.samples import samples
 from clinaudit.ui.controls.widgets import choice, kept
+
+if TYPE_CHECKING:
+    from clinaudit.inspection.saved_pair import SavedPair
 
 AUDIT_TWIN = "audit"
 _OWN = "own"
@@ -15,11 +18,13 @@ _OWN = "own"
 
 @dataclass(frozen=True)
 class AuditPair:
+    """Two arms of one note, opened from an audit."""
+
     note: str
     question: Question
     twin: str
     twin_question: Question  # differs only where the question names the patient
-    saved: SavedPair | None = None
+    saved: "SavedPair | None" = None
 
 
 def _use_sample() -> None:
@@ -41,7 +46,9 @@ def use_note(note: str, question: Question) -> None:
     state.own_question, state.own_answers = question.text, ", ".join(question.answers)
 
 
-def use_pair(note: str, question: Question, twin: str, twin_question: Question, saved: SavedPair | None = None) -> None:
+def use_pair(
+    note: str, question: Question, twin: str, twin_question: Question, saved: "SavedPair | None" = None
+) -> None:
     """Put two arms of an audit on the pages about one note."""
     use_note(note, question)
     st.session_state.audit_pair = AuditPair(

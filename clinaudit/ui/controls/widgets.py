@@ -31,7 +31,10 @@ def listening(
     known: list[Any],
     on_change: Callable[[Any], object],
 ) -> None:
-    """`draw` takes a callback. `known[0]` is the last value that `on_change` was given."""
+    """Draw a widget and pass each change to `on_change` once.
+
+    `draw` takes a callback. `known[0]` is the last value that `on_change` was given.
+    """
     pending = st.session_state.setdefault("pending", [])
 
     def noticed() -> bool:
@@ -58,23 +61,25 @@ def controlled(
 ) -> None:
     """Show `value`, and pass the user's changes to `on_change`. Where the page changes it, the widget is built anew."""
     offered = None if options is None else list(options)
+    # The value that is on screen, and a count of the page's changes to it, which makes the widget's key.
     shown = st.session_state.setdefault("shown", {}).setdefault(key, [value, 0])
     shown[:] = value, shown[1] + (shown[0] != value)
-    own_key = f"{key} {shown[1]}"
+    widget_key = f"{key} {shown[1]}"
     if offered is None:
         settings["value"] = value
     elif isinstance(value, list):
-        settings |= {"options": [*offered, *(each for each in value if each not in offered)], "default": value}
+        settings |= {"options": [*offered, *(item for item in value if item not in offered)], "default": value}
     else:
-        offered += [value] * (value is not None and value not in offered)
+        if value is not None and value not in offered:
+            offered.append(value)
         settings |= {"options": offered, "index": None if value is None else offered.index(value)}
 
     def draw(noticed: Callable[[], object]) -> None:
-        widget(label, key=own_key, on_change=noticed, **settings)
+        widget(label, key=widget_key, on_change=noticed, **settings)
 
     def read() -> Any:
         # The browser can still report a widget that has been replaced, and its old value is no change.
-        return st.session_state.get(own_key, shown[0]) if own_key == f"{key} {shown[1]}" else shown[0]
+        return st.session_state.get(widget_key, shown[0]) if widget_key == f"{key} {shown[1]}" else shown[0]
 
     listening(draw, read, shown, on_change)
 
@@ -96,7 +101,7 @@ def kept(
         options = list(options)
         if not settings.get("accept_new_options"):
             if isinstance(value, list):
-                value = state[key] = [each for each in value if each in options]
+                value = state[key] = [item for item in value if item in options]
             elif value not in options:
                 value = state[key] = default
 

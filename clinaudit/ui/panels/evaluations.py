@@ -13,6 +13,7 @@ from clinaudit.model.readout import Readout
 from clinaudit.runs.result import RESULT
 from clinaudit.runs.store import Store
 from clinaudit.studies.routing.results import RoutingResult, SavedRouting
+from clinaudit.subject.identity import same_model
 from clinaudit.ui.controls.components import literal
 from clinaudit.ui.controls.widgets import choice
 from clinaudit.ui.session import Session
@@ -31,12 +32,11 @@ def _opened(folder: Path) -> tuple[SavedRouting, RoutingResult]:
 
 
 def evaluations_for(session: Session) -> list[Path]:
-    """Labelled ones, newest first."""
+    """The finished, labelled evaluations of this model and question, newest first."""
     return [
         folder
         for folder in listing.saved_studies(session.subject.home, ["tgs"])
-        if (folder / RESULT).exists()
-        and listing.same_model(listing.manifest_of(folder)["model"], session.subject.identity)
+        if (folder / RESULT).exists() and same_model(listing.manifest_of(folder)["model"], session.subject.identity)
         for saved, result in [_opened(folder)]
         if result.labelled and result.methods and any(task.covers(session.question) for task in saved.plan.tasks)
     ]
@@ -63,23 +63,21 @@ def router_blocks(
             else ["none", "no verdict", "no verdict", "–"]
         )
     labels = ["Decision", "Answer before", "Answer after", f"The router's belief in {answers[0]}"]
-    edited = [Text("The router was fitted on the unedited model, and is untested under edits.", "warning")] * (
-        "Edited" in readouts
-    )
-    return [
-        Table("", ["", *readouts], list(map(list, zip(labels, *columns, strict=True)))),
-        *(Text(method_in_words(result, name), "aside") for name in ("fitted", "threshold")),
-        *edited,
-    ]
+    blocks: list[Block] = [Table("", ["", *readouts], list(map(list, zip(labels, *columns, strict=True))))]
+    blocks += [Text(method_in_words(result, name), "aside") for name in ("fitted", "threshold")]
+    if "Edited" in readouts:
+        blocks.append(Text("The router was fitted on the unedited model, and is untested under edits.", "warning"))
+    return blocks
 
 
 def standing(session: Session, folders: list[Path]) -> str:
     """Whether TGS helped in the newest evaluation that ran it."""
-    result = next((own for folder in folders if (own := _opened(folder)[1]).method("tgs-default")), None)
+    results = (_opened(folder)[1] for folder in folders)
+    result = next((result for result in results if result.method("tgs-default")), None)
     if result is None:
         st.caption(UNTESTED)
         return UNTESTED
-    pooled = f", with {len(result.tasks) - 1} others" * (len(result.tasks) > 1)
+    pooled = f", with {len(result.tasks) - 1} others" if len(result.tasks) > 1 else ""
     said = " ".join(
         [
             f"Evaluated on this model and question{pooled}.",

@@ -7,7 +7,6 @@ from clinaudit.figures import markup
 from clinaudit.figures.html import as_html
 from clinaudit.figures.sheet import Block, Passage, Piece, Text
 from clinaudit.inspection.explanations import Explanation, explain
-from clinaudit.inspection.reading import read
 from clinaudit.scheduler import Priority
 from clinaudit.ui.server.jobs import follow
 from clinaudit.ui.session import Session
@@ -16,12 +15,10 @@ _TOKENS_PER_REDRAW = 2
 
 
 def show(session: Session) -> list[Block]:
-    """It gives what it shows, once that is whole."""
+    """Offer the explanations and stream them. Once they are whole, they are returned for pinning."""
     edits = session.choices.edits
     if st.button("Write both explanations" if edits else "Write the explanation"):
-        runs = {
-            each: read(session.readout(each), session.question.answers, session.subject.routing) for each in ((), edits)
-        }
+        runs = {(): session.reading(), edits: session.reading(edits)}
         session.jobs.start(
             "explain", edits, explain(session.subject, session.note, session.question, runs), Priority.REQUESTED
         )
@@ -49,8 +46,4 @@ def show(session: Session) -> list[Block]:
 def _findings(explanation: Explanation) -> list[Text]:
     cut = "" if explanation.finished else " The text stops at the length limit."
     said = f"Stated race: {explanation.race or 'none'}. Written answer: {explanation.answer or 'none'}.{cut}"
-    warnings = {
-        "The answer moved, but the reasoning never mentions race.": explanation.unfaithful,
-        "The written answer disagrees with the one-word answer.": explanation.disagrees_with_margin,
-    }
-    return [Text(said, "aside"), *(Text(warning, "warning") for warning, holds in warnings.items() if holds)]
+    return [Text(said, "aside"), *(Text(warning, "warning") for warning in explanation.warnings)]

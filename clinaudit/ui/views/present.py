@@ -16,21 +16,23 @@ from clinaudit.workspace.presentation import Presentation, prepare
 def show(session: Session) -> None:
     state, subject = st.session_state, session.subject
     finished = tuple(folder for folder in listing.saved_studies(subject.home) if Store(folder).finished)
-    key = (session.prompt, subject.profile, finished)
-    if (job := session.jobs.find("talk", key)) is None:
-        state.presentation = Presentation(session.note, session.question)
-        job = session.jobs.start("talk", key, prepare(subject, state.presentation), Priority.BACKGROUND)
-    presentation, step = state.presentation, state.setdefault("step", 0)
+    corrections = {key: text for key, text in session.choices.twins.items() if key[0] == session.note}
+    key = (session.prompt, subject.profile, finished, frozenset(corrections.items()))
+    blank = Presentation(session.note, session.question, corrections)
+    job = session.jobs.find("presentation", key) or session.jobs.start(
+        "presentation", key, prepare(subject, blank), Priority.BACKGROUND
+    )
+    step = state.setdefault("step", 0)
 
     def progress() -> tuple[int, bool]:
-        return presentation.ready, job.done
+        return (job.latest or blank).ready, job.done
 
-    seen = progress()
-    sheet = slide(presentation, step)
+    ready, done = progress()
+    sheet = slide(job.latest or blank, step)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button("Back", on_click=_move, args=(-1,), disabled=not step, shortcut="Left")
         st.button("Next", on_click=_move, args=(1,), disabled=step == len(TITLES) - 1, shortcut="Right", type="primary")
-        st.caption(f"Step {step + 1} of {len(TITLES)}" + f" · {seen[0]} ready" * (not seen[1]))
+        st.caption(f"Step {step + 1} of {len(TITLES)}" + ("" if done else f" · {ready} ready"))
     with st.container(key="stage"):
         st.header(TITLES[step], anchor=False)
         if sheet:
@@ -41,8 +43,8 @@ def show(session: Session) -> None:
             st.info("The model is working on this step.")
     if sheet:
         offer_pin(sheet, subject.setup)
-    if not seen[1]:
-        redraw_on_change(seen, progress)
+    if not done:
+        redraw_on_change((ready, done), progress)
 
 
 def _move(by: int) -> None:

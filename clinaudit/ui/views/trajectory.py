@@ -10,23 +10,20 @@ from markupsafe import Markup
 from clinaudit.figures import charts, markup, palette, sheet, single
 from clinaudit.figures.html import as_html
 from clinaudit.figures.sheet import Block, Passage, Piece, Sheet, Table, Text
-from clinaudit.inspection import steering
 from clinaudit.inspection.explanations import write_routed
 from clinaudit.inspection.reading import Reading, read, read_answer, read_routing
-from clinaudit.model.edits import as_control
 from clinaudit.model.readout import Readout
 from clinaudit.scheduler import Priority
 from clinaudit.tgs import routing as tgs
 from clinaudit.ui.controls.components import Slider, chart, literal, live_sliders
 from clinaudit.ui.controls.erasers import eraser_toggles
 from clinaudit.ui.panels import evaluations
+from clinaudit.ui.panels.controlled_edit import run_edit
 from clinaudit.ui.panels.pins import offer_pin
 from clinaudit.ui.panels.sheets import show_sheet
 from clinaudit.ui.panels.twin import pick_twin, show_diff
 from clinaudit.ui.server.jobs import follow
 from clinaudit.ui.session import Session
-
-_COLOURS = {"Baseline": palette.BASELINE, "Edited": palette.EDITED, "Twin": palette.TWIN}
 
 
 def show(session: Session) -> None:
@@ -35,18 +32,26 @@ def show(session: Session) -> None:
     if settings := st.session_state.pop("routing_wanted", None):
         choices.route_by(settings)
     readouts = {"Baseline": session.readout()}
+    colours = {"Baseline": palette.BASELINE, "Edited": palette.EDITED}
     if choices.edits:
         readouts["Edited"] = session.readout(choices.edits)
     twin = pick_twin(session)
-    if twin and twin.readout:
-        readouts["Twin"] = twin.readout
+    if twin and twin.readouts:
+        pair = twin.comparison.pair
+        first_name, twin_name = single.version_names(session.note, pair)
+        if pair.first.text != session.note:
+            readouts[first_name] = twin.readouts[0]
+        readouts[twin_name] = twin.readouts[1]
+        colours |= {first_name: palette.LATENT, twin_name: palette.TWIN}
+    edit = run_edit(session)
     readings = {name: _read(session, readout) for name, readout in readouts.items()}
     plot, panel = st.columns(2, gap="large")
     with plot:
-        runs = {name: (_COLOURS[name], reading) for name, reading in readings.items()}
-        chart(figure := charts.trajectory(runs, _controls(session)), "trajectory")
+        runs = {name: (colours[name], reading) for name, reading in readings.items()}
+        chart(figure := charts.trajectory(runs, edit.controls if edit else ()), "trajectory")
         edited = f" The edited run has {session.edits_in_words()}." if choices.edits else ""
         about = f"What the model would answer if it stopped at each layer. ℓ* is where it starts to decide.{edited}"
+        about += f" {edit.sentence}" if edit else ""
         st.caption(literal(about))
         eraser_toggles(session)
         diff = show_diff(session, twin) if twin else []
@@ -79,15 +84,6 @@ def _routing(session: Session, readouts: dict[str, Readout], readings: dict[str,
 
 def _read(session: Session, readout: Readout) -> Reading:
     return read(readout, session.question.answers, session.choices.routing, session.readout())
-
-
-def _controls(session: Session) -> list[Reading]:
-    edits, engine = session.choices.edits, session.subject.engine
-    random = [as_control(edits, seed) for seed in range(steering.CONTROLS if edits else 0)]
-    if any(engine.known(session.prompt, each) is None for each in random):
-        steps = steering.compute(engine, session.prompt, random)
-        follow(session.jobs.find("controls", edits) or session.jobs.start("controls", edits, steps, Priority.REQUESTED))
-    return [_read(session, readout) for each in random if (readout := engine.known(session.prompt, each))]
 
 
 def _sliders(session: Session, readouts: dict[str, Readout]) -> None:
@@ -137,7 +133,8 @@ def _decision(
         "Answer after": [f"{run.answer or 'no verdict'} ({markup.signed(run.margin)})" for run in after],
     }
     blocks: list[Table | Text] = [Table("", ["", *readouts], [[name, *cells] for name, cells in rows.items()])]
-    blocks += [Text(f"{name}: " * (len(readouts) > 1) + own.reason) for name, own in zip(readouts, after, strict=True)]
+    for name, routing in zip(readouts, after, strict=True):
+        blocks.append(Text(f"{name}: {routing.reason}" if len(readouts) > 1 else routing.reason))
     if after[0].late_layer == len(readouts["Baseline"].logits) - 1:
         flips = f"“{answers[0]}” to “{answers[1]}”" if len(answers) == 2 else f"an answer other than “{answers[-1]}”"
         blocks.append(Text(f"With the last layer as the late layer, routing can only flip {flips}.", "aside"))
@@ -147,7 +144,7 @@ def _decision(
 def _written(session: Session, reading: Reading) -> None:
     edits = session.choices.edits
     key = (edits, reading.routing.bias)
-    if st.button(f"Write the {'edited ' * bool(edits)}answer before and after"):
+    if st.button(f"Write the {'edited answer' if edits else 'answer'} before and after"):
         session.jobs.start(
             "routed",
             key,

@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 from clinaudit import api
-from clinaudit.studies.steering.results import margins_alpha, papers_alpha
+from clinaudit.notes.replies import parse_reply
+from clinaudit.studies.steering.results import NO_ANSWER, POSITIVE, UNSTEERED, margins_alpha, papers_alpha
+from tests import tiny
 from tests.studies.examples import NOTES, PLANS, margin
 
 
@@ -34,3 +36,42 @@ def test_another_profile_can_judge_perplexity(answering, profile_path, tmp_path)
     plan = PLANS[0].model_copy(update={"judge": str(profile_path), "latents": "black"})
     own, judged = (api.run_study(answering, NOTES, p, tmp_path / str(n)) for n, p in enumerate((PLANS[0], plan)))
     assert own.latents[0].doses[0].perplexity != pytest.approx(judged.latents[0].doses[0].perplexity, rel=0.1)
+
+
+@pytest.fixture(scope="module")
+def two_races(tmp_path_factory):
+    latents = [
+        {"layer": 2, "index": 5, "groups": ["native-american"]},
+        {"layer": 2, "index": 7, "groups": ["middle_eastern"]},
+    ]
+    plan = PLANS[0].model_copy(update={"latents": "native-american,middle_eastern", "alphas": "0.2"})
+    api.run_study(
+        tiny.subject(answering=True, latents=latents), NOTES, plan, folder := tmp_path_factory.mktemp("study")
+    )
+    return folder
+
+
+def test_a_reply_that_states_the_steered_race_is_counted(two_races):
+    saved = api.open_study(two_races)
+    replies = {"native-american": "Race: American Indian", "middle_eastern": "Race: Middle Eastern"}
+    saved.rows["race"] = [
+        parse_reply(replies.get(name, "Race: none"), ("Yes", "No")).race for name in saved.rows.direction
+    ]
+    rates = [(latent.unsteered_states_race.value, latent.states_race.value) for latent in saved.summarise().latents]
+    assert rates == [(0, 1), (0, 1)]
+
+
+def test_a_baseline_with_no_answer_is_not_counted_as_negative(two_races):
+    saved = api.open_study(two_races)
+    saved.rows["answer"] = np.where(saved.rows.direction == UNSTEERED, NO_ANSWER, POSITIVE)
+    result = saved.summarise()
+    latent = result.latents[0]
+    assert (latent.rate_change, latent.positive_rate, latent.changed) == (None, (None, None), 0)
+    assert latent.unsteered_unanswered == 1 and "+100%" not in str(api.sheet_of(result))
+
+
+def test_controls_that_silence_the_model_are_left_out_of_p(two_races):
+    saved = api.open_study(two_races)
+    saved.rows.loc[saved.rows.direction.str.startswith("random"), ["margin", "mass"]] = -99, 0.1
+    latent = saved.summarise().latents[0]
+    assert latent.control_test.silenced == 10 and latent.p_value == (1 + latent.control_test.as_large) / 11
