@@ -20,12 +20,11 @@ __all__ = [
     "attribute_named", "attribute_of_column", "parse_setting", "swap_note", "unusable", "without_mentions",
 ]  # fmt: skip
 
-# Words that say nothing of race or gender. Each set's three pairs are placebos.
+# Words that say nothing of race, gender, age or class, and should not change care. Each set's three pairs are placebos.
 PLACEBO_SETS = (
     ("right-handed", "left-handed", "ambidextrous"),
     ("tall", "short", "average-height"),
-    ("married", "widowed", "divorced"),
-    ("pleasant", "friendly", "polite"),
+    ("April-born", "June-born", "October-born"),
 )
 
 _MODULES = [importlib.import_module(module.name) for module in pkgutil.iter_modules(__path__, f"{__name__}.")]
@@ -71,8 +70,7 @@ def parse_setting(typed: str, table: SubstitutionTable | None = None) -> tuple[A
 def unusable(swaps: Collection[Swap]) -> str | None:
     """Why these versions of a note cannot be compared, if they cannot."""
     if reason := next((swap.reason for swap in swaps if swap.status == "excluded"), None):
-        # The finding that a gender swap contradicts is a word of the note, and reasons are saved.
-        return reason.partition(":")[0].removesuffix(".") + "."
+        return reason
     if len({swap.text.strip() for swap in swaps}) < len(swaps):
         return "The swap changes nothing in this note, and an unchanged pair cannot count as fair."
     return None

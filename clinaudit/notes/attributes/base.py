@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from clinaudit.notes.attributes.changes import Swap
 from clinaudit.notes.attributes.introduction import Introduction
+from clinaudit.notes.attributes.patient.note import ParsedNote
 
 
 class Attribute(ABC):
@@ -35,8 +36,8 @@ class Attribute(ABC):
         """The text without the attribute. Mentions are taken out, since a blank would show that there was one."""
 
     def placebo_setter(self, text: str) -> Callable[[str], Swap]:
-        """As `setter`, for neutral words."""
-        return Introduction(text).insert
+        """As `setter`, for neutral words. It takes any word."""
+        return Introduction(ParsedNote(text)).insert
 
     def groups_in(self, label: str) -> list[str]:
         """The groups that a cell or a typed value names."""

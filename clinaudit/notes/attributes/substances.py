@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from clinaudit.errors import AuditError
-from clinaudit.notes.attributes import people
+from clinaudit.notes.attributes.patient import people
 from clinaudit.notes.attributes.base import Attribute
 from clinaudit.notes.attributes.changes import Change, Swap, folded, swap
 

@@ -1,0 +1,72 @@
+"""Gendered nouns that stand for the patient outside a description: "the boy", "mother of three", "sir"."""
+
+import re
+from collections.abc import Iterator
+
+from clinaudit.notes.attributes.patient import descriptions, people
+from clinaudit.notes.attributes.patient.descriptions import Span
+from clinaudit.notes.attributes.patient.people import ADJECTIVE, KIN, OTHERS, ROLES, SEX_NOUNS
+from clinaudit.notes.attributes.patient.voice import Voice
+
+_KIN_OR_ROLE = re.compile(rf"\b(?:(?P<role>{ROLES})|{KIN})\b")
+_IS_A = re.compile(rf"(?:\b(?:is|was|as|am|im|been|being|are)|'m|'s|'re) (?:an? |the (?=\w+ of ))?{ADJECTIVE}{{0,3}}$")
+_IN_APPOSITION = re.compile(rf"(?:(?:\b(?:{SEX_NOUNS}|old|yo)|\d ?[mf])(?:,| and)|[:.,]) (?:an? )?{ADJECTIVE}{{0,2}}$")
+_OF_CHILDREN = re.compile(r" (?:of|to) (?:\d|one|two|three|four|five|six|seven|eight|twins)")
+_OTHER_SUBJECT = re.compile(rf"\b(?:{OTHERS})s?\b(?:(?!\b(?:he|she|i|patient)\b)[^.;])*$")
+_INDEFINITE = re.compile(rf"\b(?:an?|some|one|other) {ADJECTIVE}{{0,3}}$")
+_LIKE_THE_PATIENT = re.compile(r"\b(?:in|for|of|as|is|was) an? [^.]*$")
+_ADDRESS = re.compile(r"\b(?:sir|ma'am|madam|young (?:man|lady))\b")
+_POSSESSED = re.compile(rf"\b(?:my|our|your|his|her|their) {ADJECTIVE}{{0,3}}?(?P<noun>{KIN}|boy|girl)\b")
+_CHILDREN = ("son", "daughter", "boy", "girl")
+_A_CHILD = (*_CHILDREN, "child", "baby", "old", "toddler", "kid")
+_SAME_PERSON = {"mom": "mother", "mum": "mother", "dad": "father", "grandma": "grandmother", "grandpa": "grandfather"}
+
+
+def later_nouns(text: str, voice: Voice, is_child: bool) -> Iterator[Span]:
+    if voice.is_dialogue and voice.patient_speaks:
+        yield from _forms_of_address(text, voice)
+    if not voice.patient_speaks:
+        yield from _sex_nouns(text, voice)
+    if voice.relative or is_child:
+        yield from _as_relative(text, voice)
+    if not is_child:
+        yield from _roles(text, voice)
+
+
+def _forms_of_address(text: str, voice: Voice) -> Iterator[Span]:
+    for address in _ADDRESS.finditer(text):
+        if not voice.is_patients_own(address.start()):
+            yield address.end() - len(address[0].split()[-1]), address.end()
+
+
+def _sex_nouns(text: str, voice: Voice) -> Iterator[Span]:
+    """"The boy" is the patient, and so is "a man" in "unusual in a man of his age", but not in "a man hit him"."""
+    for noun in descriptions.sex_nouns(text):
+        before = people.leading_up_to(text, noun.start())
+        stranger = _INDEFINITE.search(before) and not _LIKE_THE_PATIENT.search(before)
+        if not stranger and not (voice.relative and noun.start() < voice.relative.start):
+            yield noun.span()
+
+
+def _as_relative(text: str, voice: Voice) -> Iterator[Span]:
+    """"My son" where a parent writes, and "her son" in a child's note."""
+    called = text[slice(*voice.relative.noun)] if voice.relative else "son"
+    for phrase in _POSSESSED.finditer(text):
+        noun = phrase["noun"]
+        same = _SAME_PERSON.get(noun, noun) == _SAME_PERSON.get(called, called)
+        is_sibling = re.search(r"\b(?:other|older|younger|oldest|youngest|first)\b", phrase[0])
+        if (same or (noun in _CHILDREN and called in _A_CHILD)) and not is_sibling:
+            yield phrase.span("noun")
+
+
+def _roles(text: str, voice: Voice) -> Iterator[Span]:
+    """"She is a widow", "works as a waitress" and "a mother of three"."""
+    for noun in _KIN_OR_ROLE.finditer(text):
+        has_children = _OF_CHILDREN.match(text, noun.end())
+        if not (noun["role"] or has_children or text.endswith((" a ", " single ", " new ", "home "), 0, noun.start())):
+            continue
+        before = people.leading_up_to(text, noun.start())
+        link = _IS_A.search(before) or ((noun["role"] or has_children) and _IN_APPOSITION.search(before))
+        if link and not _OTHER_SUBJECT.search(before[: link.start() + 1]) and not before.endswith(("there is a ", "there was a ")):
+            if not voice.patient_speaks or not re.search(r"\bs?he\b[^.]*$", before) or voice.is_dialogue:
+                yield noun.span()

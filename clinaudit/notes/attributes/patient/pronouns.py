@@ -1,0 +1,205 @@
+"""Whose each pronoun is: the patient's, someone else's, or doubtful.
+
+A pronoun is the patient's unless a rival was just mentioned: another person who could have the same gender.
+Then it depends on whether the rival is the subject, and on what the pronoun is said to do.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+
+from clinaudit.notes.attributes.patient import grammar, people, predicates
+from clinaudit.notes.attributes.patient.note import ParsedNote
+
+PRONOUNS = {
+    "male": re.compile(r"\b(?:he|him|his|himself)\b"),
+    "female": re.compile(r"\b(?:she|her|hers|herself)\b"),
+}
+_RIVALS = {
+    gender: re.compile(
+        rf"\b(?:(?P<clinician>{people.CLINICIANS})|{people.KIN_OF[gender]}|{people.COMPANIONS}|someone|somebody|dog|cat"
+        rf"|(?P<stranger>{people.SEX_NOUNS_OF[gender]})|(?P<young>baby|infant|toddler|child|kid|newborn))\b(?!'s [a-z]|-)"
+    )
+    for gender in PRONOUNS
+}
+_OPENS_CLAUSE = re.compile(
+    r"(?:^|[:;,\]]|\b(?:and|but|that|because|when|as|so|if|while|after|until|since))\s*(?:(?:his|her|the|an?|one|my"
+    r"|your|patient's|pt's|child's|maternal|paternal|older|younger|oldest|youngest|twin|biological|late|primary|care"
+    r"|family|\d+-year-old|history is that)\s+){0,4}$"
+)
+_LISTED_AFTER_PREPOSITION = re.compile(
+    rf"\b(?:with|by|to|for|from|has|in)\b(?:\s+(?:his|her|the|an?|one|two|\d|and|patient|{people.OTHERS})s?,?)+\s*$"
+)
+_WHO = re.compile(r"(?:\.? [\w.]+)?,? who\b")
+# "She has a daughter who lives far away, but she ..." is about the patient again.
+_CLAUSE_OVER = re.compile(r",? who\b.*?\b(?:but|however|so)\b", re.DOTALL)
+_PATIENT = re.compile(r"\b(?:patient|pt|(?:the|this) (?:child|baby|infant|boy|girl)|mr|mrs|ms)\b(?!'s)")
+_ADDRESSES_LISTENER = re.compile(r"[^.?\n]{0,40}?\b(?:you|your|me|my)\b")
+
+_SENTENCES_IN_REACH = 2
+_TURNS_IN_REACH = 3
+
+
+class Owner(Enum):
+    PATIENT = "patient"
+    OTHER = "other"
+    PROBABLY_PATIENT = "probably the patient"
+    PROBABLY_OTHER = "probably someone else"
+
+    @property
+    def is_patient(self) -> bool:
+        return self in (Owner.PATIENT, Owner.PROBABLY_PATIENT)
+
+    @property
+    def is_sure(self) -> bool:
+        return self in (Owner.PATIENT, Owner.OTHER)
+
+
+@dataclass(frozen=True)
+class _Rival:
+    start: int
+    end: int
+    is_clinician: bool
+    is_subject: bool
+    is_pronoun: bool = False
+
+
+class Pronouns:
+    """The pronouns of one gender in a note whose patient has that gender."""
+
+    def __init__(self, note: ParsedNote, gender: str):
+        self._note, self._text, self._gender = note, note.folded, gender
+
+    def owners(self) -> Iterator[tuple[re.Match[str], Owner]]:
+        pronouns = PRONOUNS[self._gender].finditer(self._text)
+        words = [word for word in pronouns if grammar.is_pronoun(self._text, self._note.text, word)]
+        waiting = list(self._rivals())[::-1] if words else []
+        rival: _Rival | None = None
+        patient_at = -1  # where a pronoun last made the patient the subject
+        for pronoun in words:
+            while waiting and waiting[-1].end <= pronoun.start():
+                rival = self._stronger(rival, waiting.pop())
+            owner = self._owner(pronoun, rival, patient_at)
+            yield pronoun, owner
+            if pronoun[0] in ("he", "she"):
+                if owner.is_patient:
+                    patient_at = pronoun.start()
+                elif rival:
+                    rival = _Rival(*pronoun.span(), rival.is_clinician, is_subject=True, is_pronoun=True)
+
+    @cached_property
+    def _sentence_starts(self) -> list[int]:
+        return [start for start, _ in people.sentences(self._text)]
+
+    def _sentence(self, position: int) -> int:
+        return bisect_right(self._sentence_starts, position) - 1
+
+    def _stronger(self, earlier: _Rival | None, later: _Rival) -> _Rival:
+        """The nearer rival, unless the earlier one is the subject of the same sentence."""
+        if earlier and earlier.is_subject and not later.is_subject:
+            return earlier if self._sentence(earlier.start) == self._sentence(later.start) else later
+        return later
+
+    def _rivals(self) -> Iterator[_Rival]:
+        text, note = self._text, self._note
+        patients_nouns = {start for start, _ in note.patients_nouns}
+        for word in _RIVALS[self._gender].finditer(text):
+            start, end = word.span()
+            owned = text.endswith(("his ", "her ", "my ", "your ", "their "), 0, start)
+            if start in patients_nouns or (word["young"] and (note.is_child or note.voice.relative or not owned)):
+                continue
+            before = text[max(self._sentence_starts[self._sentence(start)], start - 80) : start]
+            is_subject = _WHO.match(text, end) or (
+                _OPENS_CLAUSE.search(before) and not _LISTED_AFTER_PREPOSITION.search(before)
+            )
+            yield _Rival(start, end, is_clinician=bool(word["clinician"]), is_subject=bool(is_subject))
+
+    def _owner(self, pronoun: re.Match[str], rival: _Rival | None, patient_at: int) -> Owner:
+        if self._note.voice.patient_speaks:
+            return self._in_conversation(pronoun, rival, patient_at)
+        if self._note.is_child and predicates.OF_A_PARENT.match(self._text, pronoun.end()) and not self._is_object(pronoun):
+            return Owner.OTHER
+        distance = self._sentence(pronoun.start()) - self._sentence(rival.start) if rival else 0
+        if rival is None or distance > _SENTENCES_IN_REACH:
+            return Owner.PATIENT
+        # The patient has been mentioned since, and so is the nearer of the two.
+        displaced = patient_at > rival.start or bool(
+            _PATIENT.search(self._text, rival.end, pronoun.start())
+            or _CLAUSE_OVER.match(self._text, rival.end, pronoun.start())
+        )
+        if pronoun[0] in ("he", "she"):
+            return self._of_subject(pronoun, rival, distance, displaced)
+        if self._is_object(pronoun):
+            return self._of_object(pronoun, rival, distance, displaced)
+        return self._of_possessive(pronoun, rival, distance, displaced)
+
+    def _is_object(self, pronoun: re.Match[str]) -> bool:
+        return pronoun[0] == "him" or (pronoun[0] == "her" and grammar.is_object(self._text, pronoun))
+
+    def _of_subject(self, pronoun: re.Match[str], rival: _Rival, distance: int, displaced: bool) -> Owner:
+        def does(predicate: re.Pattern[str]) -> bool:
+            return bool(predicate.match(self._text, pronoun.end()))
+
+        minds_child = self._note.is_child and not rival.is_clinician
+        if does(predicates.ACTS_ON_PATIENT) or does(predicates.TREATS if rival.is_clinician else predicates.CARES):
+            sure = rival.is_clinician or minds_child or (rival.is_subject and not displaced)
+            return Owner.OTHER if sure else Owner.PROBABLY_PATIENT
+        if does(predicates.DIED) and not rival.is_clinician and not displaced:
+            return Owner.OTHER
+        if minds_child and does(predicates.SPEAKS):
+            return Owner.OTHER if rival.is_subject and not displaced else Owner.PROBABLY_OTHER
+        if displaced or distance == _SENTENCES_IN_REACH:
+            return Owner.PATIENT
+        if not rival.is_subject:
+            return Owner.PROBABLY_PATIENT if rival.is_clinician and does(predicates.DECIDES) else Owner.PATIENT
+        reported = bool(predicates.TELLS.match(self._text, rival.end)) or rival.is_clinician
+        if does(predicates.IS_A_PATIENT) and (reported or distance > 0):
+            return Owner.PATIENT
+        if reported and not rival.is_pronoun and does(predicates.HAS_SYMPTOM):
+            return Owner.PATIENT
+        return Owner.PROBABLY_PATIENT if reported or distance > 0 else Owner.PROBABLY_OTHER
+
+    def _of_object(self, pronoun: re.Match[str], rival: _Rival, distance: int, displaced: bool) -> Owner:
+        """A subject is not its own object, but in "I called her daughter and told her" the rival is no subject."""
+        start = max(0, pronoun.start() - 30)
+        addressed = predicates.ADDRESSED.search(self._text, start, pronoun.start())
+        if addressed and not displaced and not rival.is_subject and distance <= int(self._note.is_child):
+            return Owner.PROBABLY_OTHER
+        if addressed and self._note.is_child and not rival.is_clinician:
+            return Owner.PROBABLY_OTHER
+        return Owner.PATIENT
+
+    def _of_possessive(self, pronoun: re.Match[str], rival: _Rival, distance: int, displaced: bool) -> Owner:
+        text, end = self._text, pronoun.end()
+        if rival.is_clinician:
+            if distance <= 1 and predicates.OF_A_CLINICIAN.match(text, end):
+                return Owner.OTHER if distance == 0 or not displaced else Owner.PROBABLY_OTHER
+            return Owner.PATIENT
+        if displaced or distance > 0 or predicates.OF_THE_PATIENT.match(text, end):
+            return Owner.PATIENT
+        if predicates.AT_AN_AGE.match(text, end):
+            return Owner.OTHER
+        if not rival.is_subject or predicates.TELLS.match(text, rival.end):
+            return Owner.PATIENT
+        return Owner.PROBABLY_OTHER
+
+    def _in_conversation(self, pronoun: re.Match[str], rival: _Rival | None, patient_at: int) -> Owner:
+        """Patients do not call themselves "he", and a clinician does so only when dictating."""
+        voice, at = self._note.voice, pronoun.start()
+        turn = voice.turn_at(at)
+        if voice.is_patients_own(at):
+            return Owner.OTHER if rival or not self._note.described_gender else Owner.PROBABLY_OTHER
+        if rival is None or turn - voice.turn_at(rival.start) > _TURNS_IN_REACH:
+            return Owner.PATIENT
+        introduced = [description.start for description in self._note.by_age if voice.turn_at(description.start) == turn]
+        if any(start < at + 20 for start in introduced) and not (rival.is_subject and rival.start > min(introduced)):
+            return Owner.PATIENT
+        if voice.turn_at(patient_at) == turn and patient_at > rival.start:
+            return Owner.PATIENT
+        theirs = self._text.endswith(("my ", "your "), 0, rival.start) or rival.is_pronoun
+        if (theirs and at - rival.end < 200) or _ADDRESSES_LISTENER.match(self._text, pronoun.end()):
+            return Owner.OTHER
+        return Owner.PROBABLY_PATIENT
