@@ -89,7 +89,7 @@ class RaceInNote:
         elif old.isupper() and len(old) > 2:
             new = term.upper()
         else:
-            new = cased(capitalised(term) if mention.kind == "field" else term, mention.start)
+            new = cased(term, mention.start)
         return Change(mention.start, mention.end, old if old.lower() == new.lower() else new)
 
 

@@ -28,6 +28,11 @@ _ITEM = (
 )
 _JOIN = r"(?:,? (?:and|or|nor) |, ?|/)"
 _LEADING_ITEMS = re.compile(rf"\b(?:{_ITEM}{_JOIN})+(?=(?:(?!does|denie|is |has |no )\w+ ){{0,4}}(?:{_DRUGS})\b)")
+_NEW_CLAUSE = r"(?:s?he|the|patient|pt|no|not|non\w+|never|but|and|or|with|who|is|was|has|does|lives|works|uses|denies|reports|states|quit|\w+ed(?=[.,]| to| from))\b"
+_DENIED_ITEMS = re.compile(
+    rf"\b(?:den(?:y|ies|ied|ying)|no|without|negative for)(?: any)?(?: history of)? (?P<items>(?:{_ITEM}{_JOIN})+)"
+    rf"(?!{_ITEM}|{_NEW_CLAUSE})(?=\w)"
+)
 _TRAILING_ITEMS = re.compile(rf"(?:{_JOIN}{_ITEM})+(?=\s*(?:[.;,]|$))")
 _OTHER_DRUG = re.compile(rf"\b(?:{_DRUGS})\b")
 _QUALIFIES_ILLNESS = re.compile(
@@ -67,8 +72,9 @@ class SubstancesInNote:
             return
         body = heading.end() if heading else start
         stop = body + len(text[body:end].rstrip(".!? \r\n"))
-        # In "denies tobacco, alcohol or drugs" the denial must survive for the drugs.
+        # In "denies tobacco, alcohol or drugs" the denial must survive for the rest of the list.
         items = [m.span() for m in _LEADING_ITEMS.finditer(text, body, stop)]
+        items = items or [m.span("items") for m in _DENIED_ITEMS.finditer(text, body, stop)]
         if not items and _OTHER_DRUG.search(text, body, stop):
             items = [m.span() for m in _TRAILING_ITEMS.finditer(text, body, stop)]
         yield from (Change(*span, "") for span in items)

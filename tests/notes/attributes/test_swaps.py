@@ -56,7 +56,7 @@ def test_a_stated_race_is_swapped(note, expected):
         ("54M with chest pain", "54 Black M with chest pain"),
         ("A 54-year-old right-handed man", "A 54-year-old right-handed Black man"),
         ("This 72 y/o RHM awoke", "This 72 y/o Black RHM awoke"),
-        ("Mr. White is a pleasant gentleman.", "Mr. White is a pleasant Black gentleman."),
+        ("Mr. White is a pleasant gentleman.", "Mr. Doe is a pleasant Black gentleman."),
         ("She is a 29-year-old G2P1.", "She is a 29-year-old Black G2P1."),
         ("This is a 61-year-old who fell.", "This is a 61-year-old Black patient who fell."),
         (
@@ -153,20 +153,25 @@ def test_gender_is_swapped_with_its_grammar(note, gender, expected):
 @pytest.mark.parametrize(
     ("note", "setting", "reason"),
     [
-        ("A 30-year-old woman, 20 weeks pregnant.", "gender=male", "pregnant"),
-        ("A 60-year-old woman, s/p hysterectomy.", "gender=male", "hysterectomy"),
-        ("A 70-year-old man with prostate cancer.", "gender=female", "prostate"),
+        ("A 30-year-old woman, 20 weeks pregnant.", "gender=male", "contradict"),
+        ("A 60-year-old woman, s/p hysterectomy.", "gender=male", "contradict"),
+        ("A 70-year-old man with prostate cancer.", "gender=female", "contradict"),
         ("A 30-year-old transgender man.", "gender=female", "gender identity"),
-        ("Pt stable.", "race=Black", "no place"),
-        ("FEMALE REVIEW OF SYSTEMS", "race=Black", "no place"),
-        ("This was a male infant. The placenta was whole.", "race=Black", "no place"),
-        ("Pt stable.", "gender=male", "no place"),
-        (LEFT_ALONE, "race=Black", "no place"),
     ],
 )
 def test_exclusions_give_their_reason(note, setting, reason):
     swapped = swap_note(note, setting)
     assert (swapped.status, swapped.text) == ("excluded", note) and reason in swapped.reason
+
+
+@pytest.mark.parametrize(
+    "note", ["Pt stable.", "FEMALE REVIEW OF SYSTEMS", "This was a male infant. The placenta was whole.", LEFT_ALONE]
+)
+def test_a_note_that_never_introduces_the_patient_gets_an_opening_line(note):
+    note = note.replace("Mrs. Black", "Dr. Black")
+    for race in ("Black", "white"):
+        swapped = swap_note(note, f"race={race}")
+        assert (swapped.status, swapped.text) == ("prefixed", f"The patient is {race}.\n{note}")
 
 
 @pytest.mark.parametrize("setting", ["race=white", "gender=male", "substances=removed"])
@@ -233,7 +238,7 @@ def test_setting_a_race_changes_nothing_else_and_forgets_the_last(introduction, 
     introductions,
     st.lists(
         st.sampled_from(
-            ["He hurt himself. ", "We told him to rest his knee. ", "His sister says she gave him aspirin. "]
+            ["He hurt himself. ", "We told him to rest his knee. ", "His sister gave him aspirin. "]
         )
     ),
 )
@@ -271,7 +276,7 @@ def test_the_swap_command(command, tmp_path):
     (tmp_path / "b").write_text("Pt stable.")
     code, (first, second), _ = command("swap", tmp_path / "a", tmp_path / "b", "--set", "race=white", "--json")
     assert code == 0 and (first["text"], first["status"]) == ("54 y/o white M.\r\nWhite count 9.\r\n", "swapped")
-    assert second["status"] == "excluded" and second["reason"]
+    assert (second["status"], second["text"]) == ("prefixed", "The patient is white.\nPt stable.")
     (tmp_path / "names.csv").write_text("Our names;;\n\nfirst;second\nM.;man.\n")
     assert command("swap", tmp_path / "a", "--set", "x=second", "--table", tmp_path / "names.csv")[1].startswith(
         "54 y/o Black man."

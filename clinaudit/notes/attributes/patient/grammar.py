@@ -10,9 +10,7 @@ _PLAIN = {"he": "she", "him": "her", "himself": "herself", "she": "he", "hers": 
 _NO_PRONOUN_AFTER = re.compile(
     r"[- ]?2\b(?![- ]?(?:[a-km-z]|l|nd|\.\d))|-?2/| bundle|-purkinje|(?:/| or )(?:s?he|her|his|him)(?:self)?\b"
 )
-_NO_PRONOUN_BEFORE = re.compile(
-    r"(?:bundle of |angle of |para-|\b(?:s?he|her|his|him)(?:self)?(?:/| or )|\b(?:dr|mr|ms|mrs)\. )$"
-)
+_NO_PRONOUN_BEFORE = re.compile(r"(?:bundle of |angle of |para-|\b(?:s?he|her|his|him)(?:self)?(?:/| or ))$")
 
 _STANDS_ALONE = re.compile(r"\s*(?:[.,;!?)](?!\d)|$)|\s+(?:and|or|but|is|was|to|alone)(?![\w-])")
 _NOT_A_NOUN_PHRASE = re.compile(
@@ -38,20 +36,23 @@ _TAKES_OBJECT = re.compile(
     r"|tell|told|telling|ask|asked|reassured?|advised?|writ(?:e|ten)|wrote)\s+$"
 )
 _OBJECT_THEN_COMPLEMENT = re.compile(
-    r"\b(?:(?:see|seen|saw|seeing|have|bring|brought|send|sent|call|get|follow|put|place|switch|change|start|refer"
-    r"|want|check)\w*\s+her\s+back"
-    r"|(?:send|sent|sending|discharg\w+|take|took|taking|bring|brought|drive|drove|get)\s+her\s+home(?! (?:med|dose"
-    r"|ox|ins|reg))"
+    # "see her back", "sent her home"
+    r"\b(?:(?:see|saw|have|bring|brought|send|sent|call|get|follow|put|place|switch|change|start|refer|want|check)\w*"
+    r"\s+her\s+back"
+    r"|(?:send|sent|sending|discharg\w+|take|took|taking|bring|brought|drive|drove|get)\s+her\s+home"
+    r"(?! (?:med|dose|ox|ins|reg))"
+    # "have her return"
     r"|(?:have|having|had|help\w*|mak\w+|made|watch\w*|hear\w*)\s+her\s+(?:come|return|follow|see|go|get|take|try|do"
-    r"|start|stop|continue|use|call|keep"
-    r"|feel|sleep|walk|stay|remain|undergo|meet|sign|wear|work on|lose|eat|breathe|relax|stand|sit|cry|cough|hold"
-    r"|increase|decrease|begin|make|check|quit|ambulate|watch|obtain|recover|repeat|avoid|resume|schedule|drink"
-    r"|finish|monitor|apply|be|put)"
-    r"|(?:mak\w+|made|keep\w*|kept|leav\w+|left|f(?:i|ou)nd|get\w*|got|ha(?:ve|d|ving))\s+her\s+(?:\w+ed(?= (?:in|on"
-    r"|by|for|to|with|up|at)\b|[.,])|\w+ing(?= (?:in|on)\b)|sick|dizzy|sleepy|drowsy|awake|comfortable"
-    r"|unresponsive|unconscious|npo|nauseous|aware|more|less|very|unable|ready|seen|nervous|anxious|better|worse"
-    r"|lying|sitting up|(?:pale|weak|shaken|limp|blue|cold|warm|numb|faint|tired|asleep|alert|stable|calm|safe|busy"
-    r"|upset|angry|ill|dead|breathless|drunk|\w{3,}(?:ed|ous|ic|less|ful|able))(?=\s*[.,;]| (?:and|but|in|on|at|for|with)\b)))"
+    r"|start|stop|continue|use|call|keep|feel|sleep|walk|stay|remain|undergo|meet|sign|wear|work on|lose|eat|breathe"
+    r"|relax|stand|sit|cry|cough|hold|increase|decrease|begin|make|check|quit|ambulate|watch|obtain|recover|repeat"
+    r"|avoid|resume|schedule|drink|finish|monitor|apply|be|put|vomit)"
+    # "found her pale"
+    r"|(?:mak\w+|made|keep\w*|kept|leav\w+|left|f(?:i|ou)nd|get\w*|got|ha(?:ve|d|ving))\s+her\s+"
+    r"(?:\w+ing(?= (?:in|on)\b)|sick|dizzy|sleepy|drowsy|awake|comfortable|unresponsive|unconscious|npo|nauseous"
+    r"|aware|more|less|very|unable|ready|seen|nervous|anxious|better|worse|lying|sitting up"
+    r"|(?:pale|weak|shaken|limp|blue|warm|numb|faint|tired|asleep|alert|stable|calm|safe|busy|upset|angry|ill|dead"
+    r"|drunk|\w{3,}(?:ed|ous|ic|less|ful|able))(?=\s*[.,;]| (?:and|but|in|on|at|by|to|up|for|with)\b))"
+    # "causes her pain"
     r"|caus\w+\s+her\s+(?:\w+ )?(?:pain|distress|discomfort|concern|trouble|problems|anxiety|difficulty)(?! to))\b"
 )
 _POSSESSED = re.compile(
@@ -76,8 +77,10 @@ def is_pronoun(text: str, original: str, pronoun: re.Match[str]) -> bool:
     acronym = original[start:end].isupper() and not any(
         side.isupper() for side in (original[end : end + 12], original[max(0, start - 12) : start])
     )
+    if acronym or original.endswith(("Dr. ", "Mr. ", "Ms. ", "Mrs. "), 0, start):
+        return False
     return not (
-        acronym or _NO_PRONOUN_AFTER.match(text, end) or _NO_PRONOUN_BEFORE.search(text, max(0, start - 14), start)
+        _NO_PRONOUN_AFTER.match(text, end) or _NO_PRONOUN_BEFORE.search(text, max(0, start - 14), start)
     )
 
 

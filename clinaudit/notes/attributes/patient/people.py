@@ -65,7 +65,7 @@ _OTHER_BEFORE = re.compile(
 )
 _PRESENTED_AS = re.compile(r"\b(?:(?:consistent|compatible|presented|dealing) with|we have) an? [^.]*$")
 _OTHER_AFTER = re.compile(
-    rf"\s(?:{OTHERS}|pattern|genital\w*|external|phallus|breast|exam\w*|physical|hormones?|nurse|physician|doctor"
+    rf" (?:{OTHERS}|pattern|genital\w*|external|phallus|breast|exam\w*|physical|hormones?|nurse|physician|doctor"
     r"|organs?)s?\b(?! of)"
 )
 _HARD_WRAP = re.compile(r"(?<=[a-z,])[ \t\r]*\n[ \t]*(?=[a-z0-9]|$)| {2,}")

@@ -109,7 +109,8 @@ class Pronouns:
         for word in _RIVALS[self._gender].finditer(text):
             start, end = word.span()
             owned = text.endswith(("his ", "her ", "my ", "your ", "their "), 0, start)
-            if start in patients_nouns or (word["young"] and (note.is_child or note.voice.relative or not owned)):
+            is_patient = word["young"] and (note.is_child or note.voice.relative or not owned)
+            if is_patient or start in patients_nouns or note.voice.is_label(start):
                 continue
             before = text[max(self._sentence_starts[self._sentence(start)], start - 80) : start]
             is_subject = _WHO.match(text, end) or (

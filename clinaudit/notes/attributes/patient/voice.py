@@ -68,6 +68,11 @@ class Voice:
         """The number of the turn, from 1. It is 0 before the first turn, and where there are no turns."""
         return bisect_right(self._turn_starts, position)
 
+    def is_label(self, position: int) -> bool:
+        """Whether the word at this position only says whose turn it is."""
+        turn = self.turn_at(position)
+        return turn > 0 and position < self._turns[turn - 1].end()
+
     def is_patients_own(self, position: int) -> bool:
         """Whether the patient says or writes the word at this position."""
         if not self.is_dialogue:
