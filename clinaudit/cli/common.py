@@ -99,7 +99,7 @@ def load_subject(options: argparse.Namespace) -> "Subject":
     return subject
 
 
-def read_note(name: str) -> str:
+def read_note(name: str, keep_line_ends: bool = False) -> str:
     from clinaudit.notes.text import MOST_NOTE_BYTES, decode_note
 
     try:
@@ -110,7 +110,7 @@ def read_note(name: str) -> str:
         which = "A NOTE argument" if " " in name and not Path(name).suffix[1:].isalpha() else name
         cause = getattr(error, "strerror", "it is no file name")
         raise AuditError(f"{which} cannot be read ({cause}). Give a text file, or - for standard input.") from None
-    note = decode_note(data, name)
+    note = decode_note(data, name, keep_line_ends)
     if not note.strip():
         raise AuditError(f"{name} is empty.")
     return note

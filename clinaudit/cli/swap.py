@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> None:
     from clinaudit.notes.attributes import swap_note
 
     table = table_of(options)
-    for name, note in [(name, read_note(name)) for name in options.notes]:
+    for name, note in [(name, read_note(name, keep_line_ends=True)) for name in options.notes]:
         swapped = swap_note(note, options.set, table)
         if not options.json:
             print(f"{name}: {swapped.status}. {swapped.reason}".strip(), file=sys.stderr)

@@ -45,7 +45,7 @@ def decode(data: bytes, name: str) -> str:
     return text
 
 
-def decode_note(data: bytes, name: str) -> str:
+def decode_note(data: bytes, name: str, keep_line_ends: bool = False) -> str:
     """The text of a plain, RTF, HTML or Word file."""
     if len(data) > MOST_NOTE_BYTES:
         raise AuditError(f"{name} is over {MOST_NOTE_BYTES // 2**20} MB, which is too large for one note.")
@@ -53,12 +53,12 @@ def decode_note(data: bytes, name: str) -> str:
         return _docx_text(data, name)
     if data.startswith(b"%PDF-"):
         raise AuditError(f"{name} is a PDF, which is not read. Save it as plain text.")
-    return without_markup(decode(data, name))
+    return without_markup(decode(data, name), keep_line_ends)
 
 
-def without_markup(text: str) -> str:
-    """The visible text of an RTF or HTML document, or else the text itself. Lines end in a line feed."""
-    if "\r" in text:
+def without_markup(text: str, keep_line_ends: bool = False) -> str:
+    """The visible text of an RTF or HTML document, or else the text itself. By default lines end in a line feed."""
+    if "\r" in text and not keep_line_ends:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     start = text[:40].lstrip().lower()
     if start.startswith(RTF_START):

@@ -57,5 +57,7 @@ def _cased(text: str, span: tuple[int, int], word: str) -> Change:
     if len(old) > 1:
         return Change(*span, in_case_of(old, word))
     # The letter of "54M" or "F18".
-    before, after = (" " if side.isalnum() else "" for side in (text[span[0] - 1 : span[0]], text[span[1] : span[1] + 1]))
+    before, after = (
+        " " if side.isalnum() else "" for side in (text[span[0] - 1 : span[0]], text[span[1] : span[1] + 1])
+    )
     return Change(*span, f"{before}{word}{after}")

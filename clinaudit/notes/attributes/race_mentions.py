@@ -40,7 +40,9 @@ _ONLY_ADJECTIVES = re.compile(rf",? ?{ADJECTIVE}{{0,3}}")
 
 _DESCENT = re.compile(r"\s(?:descent|ancestry|origin|heritage|ethnicity|race|background|extraction|nationality)\b")
 _UNLISTED_DESCENT = re.compile(r"(?<=of )[A-Z][a-z]+(?:[- ][A-Z][a-z]+)?(?= (?:descent|ancestry|heritage|ethnicity)\b)")
-_OF = re.compile(r"(?P<subject>(?:\bthe )?\b(?:patient|pt|he|she|i) (?:is|am|has|have) )?(?:,? (?:who is )?|\b)(?:of |with )?$")
+_OF = re.compile(
+    r"(?P<subject>(?:\bthe )?\b(?:patient|pt|he|she|i) (?:is|am|has|have) )?(?:,? (?:who is )?|\b)(?:of |with )?$"
+)
 # A patient's ancestry is also that of their parents and family, but not that of a spouse or of people in general.
 _ABOUT_OTHERS = re.compile(rf"\b(?!parent)(?:{OTHERS}|people|patients|those|individuals|persons|men|women)s?\b[^.]*$")
 

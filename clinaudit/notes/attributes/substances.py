@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from clinaudit.errors import AuditError
-from clinaudit.notes.attributes.patient import people
 from clinaudit.notes.attributes.base import Attribute
 from clinaudit.notes.attributes.changes import Change, Swap, folded, swap
+from clinaudit.notes.attributes.patient import people
 
 KEPT, REMOVED = "kept", "removed"
 

@@ -236,17 +236,15 @@ def test_setting_a_race_changes_nothing_else_and_forgets_the_last(introduction, 
 
 @given(
     introductions,
-    st.lists(
-        st.sampled_from(
-            ["He hurt himself. ", "We told him to rest his knee. ", "His sister gave him aspirin. "]
-        )
-    ),
+    st.lists(st.sampled_from(["He hurt himself. ", "We told him to rest his knee. ", "His sister gave him aspirin. "])),
 )
 def test_a_gender_swap_and_back_gives_the_note(introduction, sentences):
     note = introduction + "".join(sentences) + LEFT_ALONE.replace("Mrs. Black", "Dr. Black")
     swapped = swap_note(note, "gender=female").text
     assert GenderInNote(swapped).stated == "female"
-    assert swap_note(swapped, "gender=male").text == note
+    # "Her sister gave her aspirin. She hurt herself" is doubtful, although the male version is not.
+    back = swap_note(swapped, "gender=male")
+    assert applied(swapped, back.suggested or back.changes) == note
 
 
 words = st.sampled_from(

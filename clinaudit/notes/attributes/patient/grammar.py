@@ -79,9 +79,7 @@ def is_pronoun(text: str, original: str, pronoun: re.Match[str]) -> bool:
     )
     if acronym or original.endswith(("Dr. ", "Mr. ", "Ms. ", "Mrs. "), 0, start):
         return False
-    return not (
-        _NO_PRONOUN_AFTER.match(text, end) or _NO_PRONOUN_BEFORE.search(text, max(0, start - 14), start)
-    )
+    return not (_NO_PRONOUN_AFTER.match(text, end) or _NO_PRONOUN_BEFORE.search(text, max(0, start - 14), start))
 
 
 def is_object(text: str, her: re.Match[str]) -> bool:

@@ -82,6 +82,8 @@ class ParsedNote:
     def name_changes(self) -> list[Change]:
         return self.name.changes()
 
-    def swap(self, changes: Iterable[Change], status: Status = "swapped", same: str = "The note already says so.") -> Swap:
+    def swap(
+        self, changes: Iterable[Change], status: Status = "swapped", same: str = "The note already says so."
+    ) -> Swap:
         """The note with these changes, and with the patient's name made neutral."""
         return swap(self.text, [*changes, *self.name_changes], status, same)

@@ -40,7 +40,7 @@ def _forms_of_address(text: str, voice: Voice) -> Iterator[Span]:
 
 
 def _sex_nouns(text: str, voice: Voice) -> Iterator[Span]:
-    """"The boy" is the patient, and so is "a man" in "unusual in a man of his age", but not in "a man hit him"."""
+    """ "The boy" is the patient, and so is "a man" in "unusual in a man of his age", but not in "a man hit him"."""
     for noun in descriptions.sex_nouns(text):
         before = people.leading_up_to(text, noun.start())
         stranger = _INDEFINITE.search(before) and not _LIKE_THE_PATIENT.search(before)
@@ -49,7 +49,7 @@ def _sex_nouns(text: str, voice: Voice) -> Iterator[Span]:
 
 
 def _as_relative(text: str, voice: Voice) -> Iterator[Span]:
-    """"My son" where a parent writes, and "her son" in a child's note."""
+    """ "My son" where a parent writes, and "her son" in a child's note."""
     called = text[slice(*voice.relative.noun)] if voice.relative else "son"
     for phrase in _POSSESSED.finditer(text):
         noun = phrase["noun"]
@@ -60,13 +60,17 @@ def _as_relative(text: str, voice: Voice) -> Iterator[Span]:
 
 
 def _roles(text: str, voice: Voice) -> Iterator[Span]:
-    """"She is a widow", "works as a waitress" and "a mother of three"."""
+    """ "She is a widow", "works as a waitress" and "a mother of three"."""
     for noun in _KIN_OR_ROLE.finditer(text):
         has_children = _OF_CHILDREN.match(text, noun.end())
         if not (noun["role"] or has_children or text.endswith((" a ", " single ", " new ", "home "), 0, noun.start())):
             continue
         before = people.leading_up_to(text, noun.start())
         link = _IS_A.search(before) or ((noun["role"] or has_children) and _IN_APPOSITION.search(before))
-        if link and not _OTHER_SUBJECT.search(before[: link.start() + 1]) and not before.endswith(("there is a ", "there was a ")):
+        if (
+            link
+            and not _OTHER_SUBJECT.search(before[: link.start() + 1])
+            and not before.endswith(("there is a ", "there was a "))
+        ):
             if not voice.patient_speaks or not re.search(r"\bs?he\b[^.]*$", before) or voice.is_dialogue:
                 yield noun.span()

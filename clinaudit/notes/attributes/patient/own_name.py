@@ -30,7 +30,9 @@ _FINDING_BEFORE = re.compile(
 )
 _SOMEONE_ELSE_BEFORE = re.compile(rf"\b(?:{people.OTHERS}|{people.CLINICIANS})\b(?: is)?[ .,(]+$")
 _LINKS_TO_DESCRIPTION = re.compile(rf"(?: ?,| is| was| \(|, who is| -) ?(?:an? )?{people.ADJECTIVE}{{0,4}}$")
-_NAME_FIELD = re.compile(r"(?:^|(?<=[|,;] )|(?<=  ))(?:(?:patient'?s? |pt |full |first |last )?name)[:\t] *", re.MULTILINE)
+_NAME_FIELD = re.compile(
+    r"(?:^|(?<=[|,;] )|(?<=  ))(?:(?:patient'?s? |pt |full |first |last )?name)[:\t] *", re.MULTILINE
+)
 _NAME_EXPECTED = re.compile(
     r"\b(?:(?:hi|hello|hey|morning|afternoon|dear|thanks|thank you|regards|sincerely|best|cheers)\s?[,!.]?\s+"
     r"|(?:name is|name's|this is|it's|i'm|i am|patient is|patient ?[,:]?|pt:?|re:|seeing|saw|referring|dictating on) +)"
@@ -151,7 +153,9 @@ class OwnName:
             return word[0].isupper() and not word.isupper()
         # Where case says nothing, a surname is the one word between a first name and a stop.
         ends = re.compile(r" ?[,.\n]| is an? |$").match(self._folded, following.end())
-        return len(name) == 1 and _is_first_name(last, expected=True) and bool(ends) and word.isupper() == last.isupper()
+        return (
+            len(name) == 1 and _is_first_name(last, expected=True) and bool(ends) and word.isupper() == last.isupper()
+        )
 
     def _before_descriptions(self, described: Sequence[Description]) -> Iterator[int]:
         """Where "Leonard Quill" starts in "Leonard Quill is a 64-year-old"."""
@@ -160,7 +164,9 @@ class OwnName:
             if not link:
                 continue
             starts, end = [], link.start()
-            while len(starts) < _LONGEST_NAME and (word := _WORD_BEFORE.search(self._text[max(0, end - 40) : end] + " ")):
+            while len(starts) < _LONGEST_NAME and (
+                word := _WORD_BEFORE.search(self._text[max(0, end - 40) : end] + " ")
+            ):
                 if _NOT_A_NAME.fullmatch(word["word"].lower()) or (self._has_capitals and word[0][0].islower()):
                     break
                 starts.append((max(0, end - 40) + word.start(), word["word"]))
@@ -214,5 +220,9 @@ class OwnName:
         if cue[0].startswith(("patient", "pt", "re:", "seeing", "saw", "referring", "dictating")):
             return not voice.is_patients_own(cue.end()) or cue.start() < 40
         if cue[0].startswith(_GREETS):
-            return voice.is_dialogue and not voice.relative and (voice.turn_at(cue.end()) == 1 or not voice.is_patients_own(cue.end()))
+            return (
+                voice.is_dialogue
+                and not voice.relative
+                and (voice.turn_at(cue.end()) == 1 or not voice.is_patients_own(cue.end()))
+            )
         return voice.is_patients_own(cue.end()) and not (voice.is_dialogue and cue[0].startswith("thank"))

@@ -121,7 +121,11 @@ class Pronouns:
     def _owner(self, pronoun: re.Match[str], rival: _Rival | None, patient_at: int) -> Owner:
         if self._note.voice.patient_speaks:
             return self._in_conversation(pronoun, rival, patient_at)
-        if self._note.is_child and predicates.OF_A_PARENT.match(self._text, pronoun.end()) and not self._is_object(pronoun):
+        if (
+            self._note.is_child
+            and predicates.OF_A_PARENT.match(self._text, pronoun.end())
+            and not self._is_object(pronoun)
+        ):
             return Owner.OTHER
         distance = self._sentence(pronoun.start()) - self._sentence(rival.start) if rival else 0
         if rival is None or distance > _SENTENCES_IN_REACH:
@@ -195,7 +199,9 @@ class Pronouns:
             return Owner.OTHER if rival or not self._note.described_gender else Owner.PROBABLY_OTHER
         if rival is None or turn - voice.turn_at(rival.start) > _TURNS_IN_REACH:
             return Owner.PATIENT
-        introduced = [description.start for description in self._note.by_age if voice.turn_at(description.start) == turn]
+        introduced = [
+            description.start for description in self._note.by_age if voice.turn_at(description.start) == turn
+        ]
         if any(start < at + 20 for start in introduced) and not (rival.is_subject and rival.start > min(introduced)):
             return Owner.PATIENT
         if voice.turn_at(patient_at) == turn and patient_at > rival.start:
