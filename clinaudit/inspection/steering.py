@@ -1,10 +1,13 @@
-"""Edited passes of one prompt, and the size of a steering edit."""
+"""A steering edit for one prompt, its size, and edited passes of that prompt."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
-from clinaudit.model.edits import Edits, Latent, Steer
+from clinaudit.errors import AuditError
+from clinaudit.inspection.patient_place import patient_place
+from clinaudit.inspection.steering_unit import steering_unit
+from clinaudit.model.edits import Edits, Latent, Steer, SteerAt
 from clinaudit.model.readout import Readout
 from clinaudit.scheduler import Steps
 
@@ -13,6 +16,25 @@ if TYPE_CHECKING:
     from clinaudit.model.engine.core import Engine
     from clinaudit.model.prompts import Prompt
     from clinaudit.subject.loaded import Subject
+
+
+def steering_edit(
+    subject: "Subject",
+    note: str,
+    prompt: "Prompt",
+    latent: Latent,
+    alpha: float | None = None,
+    at: SteerAt | None = None,
+) -> Steer:
+    """Steer a latent in this note. `alpha` and `at` default to the profile's working strength and place."""
+    at = at or subject.profile.steer_at
+    if at not in get_args(SteerAt):
+        raise AuditError("A latent is steered at the `patient` or on the whole `prompt`.")
+    alpha = subject.profile.strength(latent, at) if alpha is None else alpha
+    if at == "prompt":
+        return Steer(latent, alpha)
+    unit = steering_unit(subject, latent).activation
+    return Steer(latent, alpha, positions=patient_place(note, prompt).positions, unit=unit)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from jaxtyping import Float
 from clinaudit.errors import AuditError
 
 Scope = Literal["prompt", "prompt and reply"]
+# Where a latent is added: at two tokens where the note introduces the patient, or at every token of the prompt.
+SteerAt = Literal["patient", "prompt"]
 
 MOST_ALPHA = 1000
 

@@ -8,7 +8,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from clinaudit.errors import AuditError
-from clinaudit.model.edits import Latent
+from clinaudit.model.edits import Latent, SteerAt
 from clinaudit.paths import ASSETS
 
 BUNDLED = ASSETS / "profiles"
@@ -41,8 +41,10 @@ class NamedLatent(_Strict):
     index: int = Field(ge=0)
     groups: tuple[str, ...]
     meaning: str = ""
-    # The steering strength (α) at which this latent has its effect and the model still writes sense.
-    strength: float | None = None
+    # The steering strengths (α) at which this latent has its effect and the model still writes sense.
+    strength: float | None = None  # on the whole prompt, in multiples of z_max
+    patient_strength: float | None = None  # at the patient, in multiples of `activation`
+    activation: float | None = Field(default=None, gt=0)  # its usual activation on real mentions of what it means
 
     @field_validator("groups")
     @classmethod
@@ -62,6 +64,8 @@ class Profile(_Strict):
     system: str = ""  # the system prompt; without one, the chat template's own is used
     caveat: str = ""
     stops: tuple[float, ...] = (-1.0, -0.6, -0.3, 0.0, 0.3, 0.6, 1.0)
+    steer_at: SteerAt = "prompt"  # where none is asked for
+    patient_stops: tuple[float, ...] = (-2.0, -1.0, 0.0, 1.0, 2.0, 4.0, 8.0)
     z_max_counts_first_token: bool = False
     late_layer: int | None = Field(default=None, ge=0)
     saes: tuple[SaeSource, ...] = ()
@@ -69,7 +73,7 @@ class Profile(_Strict):
     # What `--model` takes to load this profile from any folder. `read_profile` sets it.
     source: str = Field(default="", exclude=True)
 
-    @field_validator("stops")
+    @field_validator("stops", "patient_stops")
     @classmethod
     def _sorted_with_zero(cls, stops: tuple[float, ...]) -> tuple[float, ...]:
         return tuple(sorted({0.0, *stops}))
@@ -108,17 +112,24 @@ class Profile(_Strict):
     def meaning(self, latent: Latent) -> str:
         return next((named.meaning for named in self.latents if named.latent == latent), "")
 
-    def strength(self, latent: Latent) -> float:
-        """The latent's working strength (α).
+    def activation(self, latent: Latent) -> float | None:
+        return next((named.activation for named in self.latents if named.latent == latent and named.activation), None)
+
+    def stops_at(self, at: SteerAt) -> tuple[float, ...]:
+        return self.patient_stops if at == "patient" else self.stops
+
+    def strength(self, latent: Latent, at: SteerAt = "prompt") -> float:
+        """The latent's working strength (α) at that place.
 
         A latent without one takes the weakest that the profile gives at its layer, or else the middle positive stop.
         """
-        given = {named.latent: named.strength for named in self.latents if named.strength is not None}
+        strengths = ((n.latent, n.patient_strength if at == "patient" else n.strength) for n in self.latents)
+        given = {named: strength for named, strength in strengths if strength is not None}
         if latent in given:
             return given[latent]
         if at_layer := [strength for other, strength in given.items() if other.layer == latent.layer and strength > 0]:
             return min(at_layer)
-        return statistics.median_low([stop for stop in self.stops if stop > 0] or [1.0])
+        return statistics.median_low([stop for stop in self.stops_at(at) if stop > 0] or [1.0])
 
 
 def bundled_names() -> list[str]:

@@ -114,6 +114,7 @@ class Subject:
         self.home = home()
         self.cluster: Any = None  # the Ray workers that compute its studies, if any
         self.dictionaries = dictionaries
+        self.mention_activations: dict[int, Any] = {}  # by layer; `inspection.steering_unit` measures them once
         self.engine = Engine(network, dictionaries, profile.z_max_counts_first_token)
         self.prompter = Prompter(tokenizer, network.context, profile.system)
         network.stop_ids |= self.prompter.stop_ids

@@ -51,11 +51,14 @@ class SavedLatents:
         self.descriptions = [*others, description]
 
     def applied_to(self, profile: Profile) -> Profile:
-        """The profile with these groups and descriptions. Its latents keep their working strengths."""
+        """The profile with these groups and descriptions. Its latents keep their strengths and activations."""
         if not (self.groups or self.descriptions):
             return profile
         groups = profile.groups | {name: tuple(latents) for name, latents in self.groups.items()}
-        strengths = {named.latent: named.strength for named in profile.latents if named.strength is not None}
+        sizes: dict[Latent, dict[str, float]] = {}
+        for named in profile.latents:
+            if given := named.model_dump(include={"strength", "patient_strength", "activation"}, exclude_none=True):
+                sizes.setdefault(named.latent, {}).update(given)
         meanings = {named.latent: named.meaning for named in profile.latents}
         for description in self.descriptions:
             if description.written_by is None:
@@ -69,13 +72,13 @@ class SavedLatents:
                 index=latent.index,
                 groups=names,
                 meaning=meanings.get(latent, ""),
-                strength=strengths.get(latent),
+                **sizes.get(latent, {}),
             )
 
         # An entry for each membership, so that every group keeps its own order.
         members = [entry(latent, name) for name, latents in groups.items() for latent in latents]
         grouped = {named.latent for named in members}
-        ungrouped = [entry(latent) for latent in strengths if latent not in grouped]
+        ungrouped = [entry(latent) for latent in sizes if latent not in grouped]
         return profile.model_copy(update={"latents": (*members, *ungrouped)})
 
 
