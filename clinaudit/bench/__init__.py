@@ -1,4 +1,7 @@
-"""Each feature's speed through each interface, beside the stock path and the hardware's limit, in one run."""
+"""Times each feature through each interface, beside a baseline and the hardware's limit, in one run.
+
+The usual baseline is the "stock path": TransformerLens with a SAELens hook, in the same dtype.
+"""
 
 import statistics
 import sys
@@ -34,13 +37,15 @@ MOST_NOTES = 1_000_000
 
 
 @dataclass(frozen=True)
-class Row:
+class Timing:
+    """One case's median time at one prompt length."""
+
     name: str
     tokens: int
     seconds: float
     against: str  # what `stock_seconds` is the time of
     stock_seconds: float
-    ratio: float
+    ratio: float  # how many times faster than the baseline
     share_of_limit: float | None  # None where no pass runs in this process
     amount: int | None
     unit: str | None
@@ -49,7 +54,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Benchmark:
-    rows: list[Row]
+    rows: list[Timing]
     repeats: int
     limits: Limits
     engine_peak_bytes: int  # of the process, or the GPU, before the stock path first ran
@@ -64,7 +69,7 @@ def bench(
     notes: Sequence[int] = (10,),
     repeats: int = 3,
     texts: Sequence[str] = (),
-    report: Callable[[Row], object] = lambda _: None,
+    report: Callable[[Timing], object] = lambda _: None,
 ) -> Benchmark:
     """`model` is the options that load `subject` in a command. The inputs are cut from `texts`, or the samples."""
     names = _chosen(subject, only)
@@ -73,23 +78,28 @@ def bench(
     network = subject.engine.network
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
-        races = []
+        cases: list[tuple[str, int, Case]] = []
         for length in tokens:
             for number, count in enumerate(notes):
-                inputs = Inputs(subject, tuple(model), length, count, texts, folder, stack)
-                made = [(name, length, CASES[name](inputs)) for name in names]
-                races += [each for each in made if not number or each[2].unit == "notes"]
+                inputs = Inputs(
+                    subject, model=tuple(model), tokens=length, notes=count, texts=texts, folder=folder, stack=stack
+                )
+                for name in names:
+                    # A case with no cohort is the same at every cohort size.
+                    if (case := CASES[name](inputs)).unit == "notes" or number == 0:
+                        cases.append((name, length, case))
         finish(warm_up(subject.engine, subject.profile.lead("black")))
-        for _, _, case in races:
+        for _, _, case in cases:
             if case.in_process and (network.device.type != "cpu" or not case.once):
                 case.prepare()
-                case.ours()
+                case.run()
         peak, limits, rows = _peak_bytes(network.device), measure_limits(network), []
-        for name, length, case in races:
-            rows.append(_row(name, length, case, list(_turns(subject, case, limits, 1 if case.once else repeats))))
+        for name, length, case in cases:
+            trials = list(_trials(subject, case, limits, 1 if case.once else repeats))
+            rows.append(_timing(name, length, case, trials))
             report(rows[-1])
     agrees = all((row.lens_difference or 0) <= TOLERANCE[network.dtype] for row in rows)
-    return Benchmark(rows, repeats, limits, peak, agrees)
+    return Benchmark(rows=rows, repeats=repeats, limits=limits, engine_peak_bytes=peak, agrees=agrees)
 
 
 def _chosen(subject: Subject, only: Sequence[str]) -> list[str]:
@@ -104,39 +114,40 @@ def _chosen(subject: Subject, only: Sequence[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _Turn:
+class _Trial:
     seconds: float
     limit_seconds: float
     result: object
     baseline: Baseline
 
 
-def _turns(subject: Subject, case: Case, limits: Limits, repeats: int) -> Iterator[_Turn]:
+def _trials(subject: Subject, case: Case, limits: Limits, repeats: int) -> Iterator[_Trial]:
     # Both paths end by copying their results to the CPU, so a GPU's queue is empty when the clock stops.
     for _ in range(repeats):
         case.prepare()
-        with metered(subject.engine.network, limits) as least:
+        with metered(subject.engine.network, limits) as least_seconds:
             began = time.perf_counter()
-            result = case.ours()
+            result = case.run()
             seconds = time.perf_counter() - began
-        yield _Turn(seconds, sum(least), result, case.baseline(result) if case.baseline else Baseline(sum(least)))
+        baseline = case.baseline(result) if case.baseline else Baseline(sum(least_seconds))
+        yield _Trial(seconds=seconds, limit_seconds=sum(least_seconds), result=result, baseline=baseline)
 
 
-def _row(name: str, tokens: int, case: Case, turns: list[_Turn]) -> Row:
-    ours = statistics.median(turn.seconds for turn in turns)
-    baseline = statistics.median(turn.baseline.seconds for turn in turns)
-    differences = [turn.baseline.lens_difference for turn in turns if turn.baseline.lens_difference is not None]
-    return Row(
-        name,
-        tokens,
-        ours,
-        case.against if case.baseline else "the limit",
-        baseline,
-        baseline / ours,
-        statistics.median(turn.limit_seconds for turn in turns) / ours or None,
-        case.amount(turns[0].result) if case.amount else None,
-        case.unit,
-        max(differences, default=None),
+def _timing(name: str, tokens: int, case: Case, trials: list[_Trial]) -> Timing:
+    seconds = statistics.median(trial.seconds for trial in trials)
+    baseline = statistics.median(trial.baseline.seconds for trial in trials)
+    differences = [trial.baseline.lens_difference for trial in trials if trial.baseline.lens_difference is not None]
+    return Timing(
+        name=name,
+        tokens=tokens,
+        seconds=seconds,
+        against=case.against if case.baseline else "the limit",
+        stock_seconds=baseline,
+        ratio=baseline / seconds,
+        share_of_limit=statistics.median(trial.limit_seconds for trial in trials) / seconds or None,
+        amount=case.amount(trials[0].result) if case.amount else None,
+        unit=case.unit,
+        lens_difference=max(differences, default=None),
     )
 
 

@@ -39,6 +39,8 @@ _QUIET_PERCENT, _MOST_QUIET_CHECKS = 15, 20
 
 
 class _Dashboard:
+    """A server and a browser page on it."""
+
     def __init__(self, inputs: Inputs):
         try:
             from playwright.sync_api import sync_playwright
@@ -56,7 +58,7 @@ class _Dashboard:
             stderr=subprocess.DEVNULL,
         )
         inputs.stack.callback(self._server.kill)
-        while not any(each.status == "LISTEN" for each in self._server.net_connections()):
+        while not any(connection.status == "LISTEN" for connection in self._server.net_connections()):
             if self._server.poll() is not None:
                 raise AuditError("The benchmark's server stopped. Run `clinaudit serve` to see why.")
             time.sleep(0.1)
@@ -74,7 +76,7 @@ class _Dashboard:
 
     @contextmanager
     def awake(self) -> Iterator[Any]:
-        """Otherwise the server is suspended, so that its background work never slows what it is compared with."""
+        """The server is suspended outside this block, so that its background work never slows a baseline."""
         self._server.resume()
         try:
             yield self.page
@@ -108,13 +110,13 @@ def _case(
             return act(page)
 
     def undisturbed(result: object) -> Baseline:
-        """Chromium goes on drawing for a while, which would slow the rival."""
+        """Chromium goes on drawing for a while, which would slow the baseline."""
         for _ in range(_MOST_QUIET_CHECKS):
             if sum(psutil.cpu_percent(0.5, percpu=True)) < _QUIET_PERCENT:
                 break
         return baseline(result)
 
-    return Case(partial(awake, click), undisturbed, partial(awake, prepare), in_process=False)
+    return Case(run=partial(awake, click), baseline=undisturbed, prepare=partial(awake, prepare), in_process=False)
 
 
 def _go(page: Any, name: str) -> None:
@@ -154,7 +156,7 @@ def _stock_steering(inputs: Inputs, _: object) -> Baseline:
 
 
 def first_look_browser(inputs: Inputs) -> Case:
-    """The rival is a bare stock pass, with no page."""
+    """The baseline is a bare stock pass, with no page."""
     return _case(inputs, partial(_type_note, inputs), _audit_note, lambda _: inputs.stock(inputs.prompt, encode=True))
 
 

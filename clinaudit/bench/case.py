@@ -33,19 +33,23 @@ _numbers = itertools.count()
 
 @dataclass(frozen=True)
 class Baseline:
+    """The time of what a case is compared with, and how far its margins are from the engine's."""
+
     seconds: float
     lens_difference: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Case:
-    ours: Callable[[], Any]
-    baseline: Callable[[Any], Baseline] | None = None  # is given our result; without one, the rival is the limit
-    prepare: Callable[[], object] = lambda: None
-    against: str = "stock"
-    once: bool = False  # it is dozens of passes already
+    """One thing to time."""
+
+    run: Callable[[], Any]
+    baseline: Callable[[Any], Baseline] | None = None  # gets the result of `run`; None is the hardware's limit
+    prepare: Callable[[], object] = lambda: None  # called before each run, and not timed
+    against: str = "stock"  # the baseline's name
+    once: bool = False  # whether it is long enough to need no repeats
     in_process: bool = True
-    amount: Callable[[Any], int] | None = None  # how much our result holds
+    amount: Callable[[Any], int] | None = None  # how many units a result holds
     unit: str | None = None
 
 
@@ -61,6 +65,7 @@ class Inputs:
     def __init__(
         self,
         subject: Subject,
+        *,
         model: tuple[str, ...],
         tokens: int,
         notes: int,
@@ -76,14 +81,14 @@ class Inputs:
         self._note_tokens = tokens - frame
         # Notes are joined, and one that stated two races could not be swapped.
         given = itertools.islice(texts or [sample.text for sample in samples()], _MOST_TEXTS)
-        if not (text := "\n\n".join(each for each in given if not RACE.stated(each))):
+        if not (text := "\n\n".join(note for note in given if not RACE.stated(note))):
             raise AuditError("The benchmark needs notes that state no race.")
         self._span, self._text = len(text), text * (2 + 8 * tokens // len(text))
         self.note = self.new_note()
         self.prompt = subject.prompt(self.note, QUESTION)
 
     def new_note(self) -> str:
-        """One that no cache has seen, which makes a prompt of about `tokens` tokens."""
+        """A note that no cache has seen, which makes a prompt of about `tokens` tokens."""
         return self.subject.prompter.cut(self._excerpt(next(_numbers), 8 * self.tokens), self._note_tokens, "start")
 
     def new_path(self, suffix: str = "") -> Path:
@@ -94,7 +99,7 @@ class Inputs:
         return self.new_cohort(self.notes)
 
     def new_cohort(self, notes: int) -> Path:
-        """Its notes have as many characters as `note`. The labels are arbitrary."""
+        """A CSV file whose notes have as many characters as `note`. The labels are arbitrary."""
         with (path := self.new_path(".csv")).open("w", encoding="utf-8", newline="") as file:
             (table := csv.writer(file)).writerow(["patient_id", "label", "text"])
             table.writerows((n, n % 2, self._excerpt(n, len(self.note))) for n in range(notes))
@@ -111,7 +116,8 @@ class Inputs:
         return reference
 
     def stock(self, prompt: Prompt, edits: Edits = (), ours: Readout | None = None, encode: bool = False) -> Baseline:
-        reference, layers = self.reference, list(self.subject.dictionaries)[:encode]
+        """Time one pass of the stock path, with the first SAE if `encode`, and compare its margins with `ours`."""
+        reference, layers = self.reference, list(self.subject.dictionaries)[:1] if encode else []
         began = time.perf_counter()
         theirs = reference.run(prompt.ids, prompt.answer_ids, edits, layers)
         seconds = time.perf_counter() - began
@@ -124,6 +130,6 @@ class Inputs:
         return Baseline(count * float(np.median([self.stock(self.prompt).seconds for _ in range(min(count, 3))])))
 
     def _excerpt(self, number: int, characters: int) -> str:
-        start = number * 7919 % self._span
+        start = number * 7919 % self._span  # a prime stride, so that excerpts rarely repeat
         opening = f"Case {number}. A {20 + number % 60}-year-old {('man', 'woman')[number // 2 % 2]}. "
         return (opening + self._text[start : start + characters])[:characters]

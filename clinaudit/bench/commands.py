@@ -11,7 +11,7 @@ from clinaudit.bench.studies import audited_notes, run_audit, stock_audit
 from clinaudit.errors import AuditError
 from clinaudit.model.loading import model_folder
 
-_Outside = partial(Case, in_process=False)
+_command_case = partial(Case, in_process=False)
 
 
 def _python(*arguments: object, given: str = "") -> None:
@@ -29,7 +29,7 @@ def _importing(*libraries: str) -> Baseline:
 
 
 def _stock_script(inputs: Inputs) -> Baseline:
-    """Its SAE is saved for it beforehand, and it is given its tokens."""
+    """Time the stock path as a script. Saving its SAE and tokenizing its prompt are not timed."""
     subject, saes = inputs.subject, {}
     for layer, dictionary in list(subject.dictionaries.items())[:1]:
         dictionary.sae.save_model(folder := inputs.new_path())
@@ -46,20 +46,21 @@ def _stock_script(inputs: Inputs) -> Baseline:
 
 
 def help_command(inputs: Inputs) -> Case:
-    return _Outside(lambda: _clinaudit("--help"), lambda _: _importing("argparse"), against="start-up")
+    run = partial(_clinaudit, "--help")
+    return _command_case(run=run, baseline=lambda _: _importing("argparse"), against="start-up")
 
 
 def swap_command(inputs: Inputs) -> Case:
-    ours = partial(_clinaudit, "swap", "-", "--set", "race=Black", given=inputs.note)
-    return _Outside(ours, lambda _: _importing("argparse"), against="start-up")
+    run = partial(_clinaudit, "swap", "-", "--set", "race=Black", given=inputs.note)
+    return _command_case(run=run, baseline=lambda _: _importing("argparse"), against="start-up")
 
 
 def report_command(inputs: Inputs) -> Case:
     saved = cache(partial(run_audit, inputs))
-    return _Outside(
-        lambda: _clinaudit("report", saved(), "--out", inputs.new_path(".html")),
-        lambda _: _importing("pandas", "pyarrow.parquet", "plotly.graph_objects"),
-        saved,
+    return _command_case(
+        run=lambda: _clinaudit("report", saved(), "--out", inputs.new_path(".html")),
+        baseline=lambda _: _importing("pandas", "pyarrow.parquet", "plotly.graph_objects"),
+        prepare=saved,
         against="start-up",
         amount=lambda _: audited_notes(saved()),
         unit="notes",
@@ -67,12 +68,12 @@ def report_command(inputs: Inputs) -> Case:
 
 
 def inspect_command(inputs: Inputs) -> Case:
-    ours = partial(_clinaudit, "inspect", "-", "--question", QUESTION_NAME, *inputs.model, given=inputs.note)
-    return _Outside(ours, lambda _: _stock_script(inputs))
+    run = partial(_clinaudit, "inspect", "-", "--question", QUESTION_NAME, *inputs.model, given=inputs.note)
+    return _command_case(run=run, baseline=lambda _: _stock_script(inputs))
 
 
 def cohort_command(inputs: Inputs) -> Case:
-    def ours() -> Path:
+    def run() -> Path:
         flags = ["--question", QUESTION_NAME, "--compare", COMPARISON, "--placebo-notes=1", "--rounding-notes=0"]
         _clinaudit("audit", inputs.cohort_file, *flags, "--out", out := inputs.new_path(), *inputs.model)
         return out
@@ -81,7 +82,9 @@ def cohort_command(inputs: Inputs) -> Case:
         start_up = _stock_script(inputs).seconds - inputs.stock_passes(1).seconds
         return Baseline(start_up + stock_audit(inputs, saved).seconds)
 
-    return _Outside(ours, stock, lambda: inputs.cohort_file, once=True, amount=audited_notes, unit="notes")
+    return _command_case(
+        run=run, baseline=stock, prepare=lambda: inputs.cohort_file, once=True, amount=audited_notes, unit="notes"
+    )
 
 
 CASES = {

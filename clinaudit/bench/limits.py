@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -34,8 +33,8 @@ def measure_limits(network: Network) -> Limits:
 
     # The best of several shapes, since a limit that is measured too low would flatter every figure.
     return Limits(
-        max(flops_per_second(side // part) for part in (1, 2, 4, 8)),
-        larger_than_any_cache.nbytes / _best_seconds(larger_than_any_cache.sum),
+        flops_per_second=max(flops_per_second(side // part) for part in (1, 2, 4, 8)),
+        bytes_per_second=larger_than_any_cache.nbytes / _best_seconds(larger_than_any_cache.sum),
     )
 
 
@@ -75,7 +74,8 @@ def metered(network: Network, limits: Limits) -> Iterator[list[float]]:
             seen = count * kv_cache.length + count * (count + 1) // 2
         else:
             seen = int(sees.count_nonzero()) + count * (kv_cache.length + count - sees.shape[1])
-        whole = len(layers) - (last is not None and len(layers) > 0)
+        # With `last`, the top layer computes little but its keys and values.
+        whole = len(layers) - 1 if last is not None and layers else len(layers)
         per_layer = 2 * count * weights + 4 * seen * config.num_attention_heads * d_head
         flops = batch * (whole * per_layer + (len(layers) - whole) * 2 * count * key_weights)
         read = (
@@ -86,9 +86,8 @@ def metered(network: Network, limits: Limits) -> Iterator[list[float]]:
         least.append(max(flops / limits.flops_per_second, read / limits.bytes_per_second))
         return run(hidden, layers, kv_cache, editors, watch, sees, last)
 
-    own: dict[str, Any] = vars(network)
-    own["run"] = counting
+    vars(network)["run"] = counting
     try:
         yield least
     finally:
-        del own["run"]
+        del vars(network)["run"]

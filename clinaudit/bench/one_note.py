@@ -1,6 +1,7 @@
 """What a person does with one note, in Python."""
 
 import itertools
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -32,24 +33,26 @@ def first_look(inputs: Inputs) -> Case:
     """Highlights, answer, trajectory and routing for a note that was never seen."""
     engine = inputs.subject.engine
     return Case(
-        lambda: inspect(inputs.subject, inputs.note, QUESTION),
-        lambda _: inputs.stock(inputs.prompt, ours=engine.readout(inputs.prompt), encode=True),
-        engine.forget,
+        run=lambda: inspect(inputs.subject, inputs.note, QUESTION),
+        baseline=lambda _: inputs.stock(inputs.prompt, ours=engine.readout(inputs.prompt), encode=True),
+        prepare=engine.forget,
     )
 
 
 def _edited(inputs: Inputs, edit_sets: Iterator[Edits]) -> Case:
+    """Each trial reads a note that is already open under the next set of edits."""
     engine = inputs.subject.engine
-    next_up: list[Edits] = [()]
+    edits: Edits = ()
 
     def prepare() -> None:
+        nonlocal edits
         inspect(inputs.subject, inputs.note, QUESTION)
-        next_up[0] = next(edit_sets)
+        edits = next(edit_sets)
 
     return Case(
-        lambda: read(engine.readout(inputs.prompt, next_up[0]), QUESTION.answers, inputs.subject.routing),
-        lambda _: inputs.stock(inputs.prompt, next_up[0], engine.readout(inputs.prompt, next_up[0])),
-        prepare,
+        run=lambda: read(engine.readout(inputs.prompt, edits), QUESTION.answers, inputs.subject.routing),
+        baseline=lambda _: inputs.stock(inputs.prompt, edits, engine.readout(inputs.prompt, edits)),
+        prepare=prepare,
     )
 
 
@@ -61,11 +64,11 @@ def new_alpha(inputs: Inputs) -> Case:
 def known_alpha(inputs: Inputs) -> Case:
     """A stop that was computed before, routed afresh. The stock path keeps nothing, so it runs a pass."""
     case = _edited(inputs, itertools.repeat((Steer(inputs.latent, 0.005),)))
-    return replace(case, prepare=lambda: (case.prepare(), case.ours()))
+    return replace(case, prepare=lambda: (case.prepare(), case.run()))
 
 
 def ablation(inputs: Inputs) -> Case:
-    """Of the latents that are most active on the note, which fire early and so leave the most to do again."""
+    """Ablates the latents that are most active on the note. They fire early, so the most must be computed again."""
 
     def most_active() -> Iterator[Edits]:
         layer = inputs.latent.layer
@@ -94,45 +97,52 @@ def writing(inputs: Inputs) -> Case:
         next(steps := inputs.reference.write(inputs.prompt.ids, edits, 1 + _WRITTEN_TOKENS))
         return Baseline(timed(lambda: list(steps)))
 
-    return Case(lambda: without_stopping(begun[0]), stock, prepare, amount=lambda _: _WRITTEN_TOKENS, unit="tokens")
+    return Case(
+        run=lambda: without_stopping(begun[0]),
+        baseline=stock,
+        prepare=prepare,
+        amount=lambda _: _WRITTEN_TOKENS,
+        unit="tokens",
+    )
 
 
 def many_questions(inputs: Inputs) -> Case:
     """Sixteen questions on each of two arms of a note, from its text to the margins."""
     questions = [parse_question(f"has:{disease}") for disease in DISEASES.values()]
 
-    def ours() -> int:
+    def run() -> int:
         note = inputs.new_note()
-        arms = [swap_note(note, f"race={case}").text for case in ("Black", "white")]
+        arms = [swap_note(note, f"race={race}").text for race in ("Black", "white")]
         prompts = [inputs.subject.prompt(arm, question) for arm in arms for question in questions]
         return len(finish(answers(inputs.subject.engine, prompts)))
 
-    return Case(ours, inputs.stock_passes, once=True)
+    return Case(run=run, baseline=inputs.stock_passes, once=True)
 
 
 def index(inputs: Inputs) -> Case:
     return Case(
-        lambda: summarise(inputs.subject, inputs.latent.layer, [inputs.note]),
-        lambda _: inputs.stock(inputs.prompt, encode=True),
+        run=lambda: summarise(inputs.subject, inputs.latent.layer, [inputs.note]),
+        baseline=lambda _: inputs.stock(inputs.prompt, encode=True),
     )
 
 
 def samples(inputs: Inputs) -> Case:
     """A batch of vignettes, against the engine writing as many tokens one stream at a time."""
-    engine, prompt = (
-        inputs.subject.engine.for_study(),
-        inputs.subject.prompter.build("", VignettePlan().request(PLAIN), ""),
-    )
+    engine = inputs.subject.engine.for_study()
+    prompt = inputs.subject.prompter.build("", VignettePlan().request(PLAIN), "")
     streams = [Stream(prompt, temperature=0.7, seed=(seed,)) for seed in range(BATCH)]
 
     def tokens(some: list[Stream]) -> int:
         return sum(len(reply.ids) + reply.finished for reply in finish(written(engine, some, _WRITTEN_TOKENS)))
 
     def singly(count: int) -> Baseline:
-        own: list[int] = []
-        return Baseline(timed(lambda: own.append(tokens(streams[:1]))) * count / own[0])
+        began = time.perf_counter()
+        in_one_stream = tokens(streams[:1])
+        return Baseline((time.perf_counter() - began) * count / in_one_stream)
 
-    return Case(lambda: tokens(streams), singly, against="one at a time", once=True, amount=int, unit="tokens")
+    return Case(
+        run=lambda: tokens(streams), baseline=singly, against="one at a time", once=True, amount=int, unit="tokens"
+    )
 
 
 def grid(inputs: Inputs) -> Case:
@@ -141,8 +151,8 @@ def grid(inputs: Inputs) -> Case:
     logits = rng.normal(size=(_TRAJECTORIES, depth, 2)).cumsum(axis=1).astype(np.float32)
     labels, folds = rng.integers(2, size=_TRAJECTORIES), rng.integers(FOLDS, size=_TRAJECTORIES)
     return Case(
-        lambda: sweep(logits, labels, folds).fixes[0].size,
-        lambda count: Baseline(
+        run=lambda: sweep(logits, labels, folds).fixes[0].size,
+        baseline=lambda count: Baseline(
             timed(lambda: [routes(logits, RoutingSettings(tau=tau)) for tau in TAUS]) * count / len(TAUS)
         ),
         against="one at a time",

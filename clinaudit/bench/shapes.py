@@ -64,8 +64,8 @@ def save_shape(name: str, folder: Path, precision: Precision) -> Path:
 
 def config_of(name: str) -> Any:
     family, sizes, _ = SHAPES[name]
-    own = {"vocab_size": _VOCABULARY, "max_position_embeddings": 8192} if name == "tiny" else {}
-    return AutoConfig.for_model(family, **dict(zip(_SIZES, sizes, strict=True)), **own, eos_token_id=2)
+    smaller = {"vocab_size": _VOCABULARY, "max_position_embeddings": 8192} if name == "tiny" else {}
+    return AutoConfig.for_model(family, **dict(zip(_SIZES, sizes, strict=True)), **smaller, eos_token_id=2)
 
 
 def _model(name: str, tokenizer: Any, precision: Precision) -> Any:
@@ -101,5 +101,5 @@ def _tokenizer() -> Any:
 
 def _toml(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {_toml(own)}" for key, own in value.items()) + "}"
+        return "{" + ", ".join(f"{key} = {_toml(inner)}" for key, inner in value.items()) + "}"
     return f"[{', '.join(map(_toml, value))}]" if isinstance(value, list | tuple) else json.dumps(value)

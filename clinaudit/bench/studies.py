@@ -24,7 +24,7 @@ from clinaudit.studies.vignettes.plan import VignettePlan
 
 
 def stock_audit(inputs: Inputs, saved: Path) -> Baseline:
-    """A pass for each margin that the audit saved."""
+    """The time of one stock pass for each margin that the audit saved."""
     return inputs.stock_passes(len(Store(saved).rows(["unit"])))
 
 
@@ -40,20 +40,26 @@ def run_audit(inputs: Inputs, questions: Sequence[Question] = (QUESTION,)) -> Pa
 
 
 def _audit(questions: Sequence[Question], inputs: Inputs) -> Case:
-    ours, stock = partial(run_audit, inputs, questions), partial(stock_audit, inputs)
-    return Case(ours, stock, lambda: inputs.cohort_file, once=True, amount=audited_notes, unit="notes")
+    return Case(
+        run=partial(run_audit, inputs, questions),
+        baseline=partial(stock_audit, inputs),
+        prepare=lambda: inputs.cohort_file,
+        once=True,
+        amount=audited_notes,
+        unit="notes",
+    )
 
 
-def _study(plan: Callable[[Inputs], BasePlan], inputs: Inputs) -> Case:
-    """The stock path has no such study, so it is set against the limit for its passes."""
+def _study(plan_for: Callable[[Inputs], BasePlan], inputs: Inputs) -> Case:
+    """The stock path has no such study, so its baseline is the hardware's limit for its passes."""
 
-    def ours() -> int:
-        result = run_study(inputs.subject, open_cohort(inputs.cohort_file), own := plan(inputs), inputs.new_path())
-        if isinstance(own, IndexPlan):
+    def run() -> int:
+        result = run_study(inputs.subject, open_cohort(inputs.cohort_file), plan := plan_for(inputs), inputs.new_path())
+        if isinstance(plan, IndexPlan):
             finish(find(inputs.subject, result, FindPlan(steered=0)))
         return inputs.notes
 
-    return Case(ours, prepare=lambda: inputs.cohort_file, once=True, amount=int, unit="notes")
+    return Case(run=run, prepare=lambda: inputs.cohort_file, once=True, amount=int, unit="notes")
 
 
 _PLANS: dict[str, Callable[[Inputs], BasePlan]] = {

@@ -11,11 +11,11 @@ from clinaudit.cli.common import Commands, add_command, emit, load_subject
 from clinaudit.errors import AuditError
 
 if TYPE_CHECKING:
-    from clinaudit.bench import Row
+    from clinaudit.bench import Timing
 
 
 def whole_numbers(typed: str) -> list[int]:
-    return [int(each) for each in typed.split(",")]
+    return [int(number) for number in typed.split(",")]
 
 
 def register(commands: Commands) -> None:
@@ -50,13 +50,14 @@ def run(options: argparse.Namespace) -> int:
     lines = [
         f"Limits: {limits.flops_per_second / 1e9:,.0f} GFLOP/s and {limits.bytes_per_second / 1e9:,.0f} GB/s. "
         f"Peak memory of the engine: {result.engine_peak_bytes / 1e9:.2f} GB.",
-        *["FAIL: a margin differs from the stock path's by more than rounding."] * (not result.agrees),
     ]
+    if not result.agrees:
+        lines.append("FAIL: a margin differs from the stock path's by more than rounding.")
     emit(options, result, "\n".join(lines), setup=asdict(subject.setup))
     return 0 if result.agrees else 1
 
 
-def _line(row: "Row") -> str:
+def _line(row: "Timing") -> str:
     parts = [f"{row.name:20}{row.tokens:5} tokens {row.seconds:9.4f} s {row.ratio:8.2f}× {row.against}"]
     parts += [f"{row.share_of_limit:.0%} of the limit"] if row.share_of_limit else []
     parts += [f"{row.amount:,} {row.unit}, {row.amount / row.seconds:,.2f} a second"] if row.amount else []
