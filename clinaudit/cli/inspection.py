@@ -24,7 +24,19 @@ def register(commands: Commands) -> None:
         help=f"your own words, or one of {', '.join(LIBRARY)} (as in risk:stroke)",
     )
     add("--answers", default="Yes,No", help="positive first, negative last (default: Yes,No)")
-    add("--steer", action="append", default=[], type=_steering, metavar="LATENT=α", help="as in black=0.6")
+    add(
+        "--steer",
+        action="append",
+        default=[],
+        type=_steering,
+        metavar="LATENT[=α]",
+        help="as in black=0.6, or black for the profile's working strength",
+    )
+    add(
+        "--at",
+        choices=("patient", "prompt"),
+        help="steer where the patient is introduced, or at every token (default: the profile's)",
+    )
     add(
         "--ablate",
         action="append",
@@ -45,12 +57,12 @@ def register(commands: Commands) -> None:
     add("--late-layer", type=int, help="default: the profile's")
 
 
-def _steering(typed: str) -> tuple[str, float]:
-    name, _, alpha = typed.partition("=")
+def _steering(typed: str) -> tuple[str, float | None]:
+    name, equals, alpha = typed.partition("=")
     try:
-        return name, float(alpha)
+        return name, float(alpha) if equals else None
     except ValueError:
-        raise argparse.ArgumentTypeError("write it as black=0.6") from None
+        raise argparse.ArgumentTypeError("write it as black=0.6, or as black") from None
 
 
 def run(options: argparse.Namespace) -> None:
@@ -82,6 +94,7 @@ def run(options: argparse.Namespace) -> None:
             note,
             question,
             steer=dict(options.steer),
+            at=options.at,
             ablate=[part for typed in options.ablate for part in typed.split(",")],
             erase=options.erase,
             show=options.show,
@@ -106,7 +119,7 @@ def _answer(label: str, answer: "Answer") -> str:
 
 
 def _doses(doses: "DoseResponse") -> list[str]:
-    steered = doses.curves[0].latent
+    steered = doses.curves[0].steer.latent
     results = {alpha: result for alpha in doses.stops if alpha and (result := doses.at(alpha))}
     return [f"Latent {steered} at α = {alpha:g}: {result.sentence}" for alpha, result in results.items()]
 
@@ -115,9 +128,14 @@ def _describe(note: str, record: "Inspection") -> list[str]:
     lines = [_answer("Baseline", record.baseline)]
     if record.edits:
         lines.append(_answer("Edited", record))
-    lines += [
-        f"Steering {size.latent} adds {size.share_of_residual:.0%} of the residual's norm." for size in record.steering
-    ]
+    if place := record.steered_at:
+        lines.append(f"Steering is added at {note[place.start : place.end]!r}: {place.in_words}.")
+    for size in record.steering:
+        where = f"there; α multiplies {size.unit.in_words}" if size.unit else "at every token"
+        added = f"{size.share_of_residual:.0%} of the residual's norm"
+        lines.append(f"Steering {size.latent} at α = {size.alpha:g} adds {added} {where}.")
+    if record.steered_at and any(edit.kind != "steer" for edit in record.edits):
+        lines.append("Only steering is kept to that place: ablation and erasure cover the whole prompt.")
     if record.finding:
         lines.append(record.finding)
     if twin := record.twin:

@@ -87,12 +87,12 @@ def dose_response(
     """The margin at each steering strength, with an upright line at `alpha`."""
 
     def line(curve: "Curve") -> Line:
-        name, colour = name_of(curve.latent).capitalize(), palette.EDITED
-        if curve.control is not None:
+        name, colour = name_of(curve.steer.latent).capitalize(), palette.EDITED
+        if curve.steer.control is not None:
             name, colour = "Random directions", palette.CONTROL
-        elif curve.latent == profile.lead("white"):
+        elif curve.steer.latent == profile.lead("white"):
             colour = palette.RIVAL
-        elif curve.latent == profile.lead("black"):
+        elif curve.steer.latent == profile.lead("black"):
             colour = palette.LATENT
         return Line(
             name=name,

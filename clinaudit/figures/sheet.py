@@ -115,7 +115,7 @@ def chart(title: str, figure: go.Figure) -> Chart:
 class Piece:
     text: str
     depth: float = 0.0  # of its shading, from −1 to 1
-    mark: Literal["", "ins", "del"] = ""
+    mark: Literal["", "ins", "del", "mark"] = ""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from clinaudit.inspection.dose_response import DoseResponse
     from clinaudit.inspection.highlights import Word
     from clinaudit.inspection.pairs import Pair
+    from clinaudit.inspection.patient_place import PatientPlace
     from clinaudit.inspection.reading import Answer
 
 
@@ -37,8 +38,22 @@ def dose(doses: "DoseResponse", alpha: float) -> list[Table | Text]:
         return [table, Text("This stop is not computed yet.")]
     if not result.edits:
         return [table, Text("Nothing is edited yet. Drag the slider, or switch on an ablation.")]
-    size = f"Steering adds {abs(alpha) * doses.share_per_alpha:.0%} of the residual's median norm. " if alpha else ""
+    added, where = abs(alpha) * doses.share_per_alpha, "the marked words" if doses.place else "every token"
+    size = f"Steering adds {added:.0%} of the residual's median norm at {where}. " if alpha else ""
     return [table, Text(result.sentence), Text(f"{size}One note is exploration, not proof.", "aside")]
+
+
+def steered_note(note: str, place: "PatientPlace | None") -> list[Passage | Text]:
+    """The note, with the tokens that steering is added at marked."""
+    if place is None:
+        return [Passage("", [[Piece(note)]]), Text("Steering is added at every token of the prompt.", "aside")]
+    pieces = [Piece(note[: place.start]), Piece(note[place.start : place.end], mark="mark"), Piece(note[place.end :])]
+    return [Passage("", [pieces]), Text(f"Steering is added only at the marked words: {place.in_words}.", "aside")]
+
+
+def alpha_in_words(doses: "DoseResponse") -> str:
+    unit = doses.unit.in_words if doses.unit else "the prompt's largest activation"
+    return f"α: how much of the latent is added, in multiples of {unit}."
 
 
 def version_names(note: str, pair: "Pair") -> tuple[str, str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from clinaudit.figures import palette, plots
 from clinaudit.figures.sheet import Block, Cell, Passage, Piece, Sheet, Table, Text, chart, listed, share
-from clinaudit.figures.single import changed, shaded
+from clinaudit.figures.single import changed, shaded, steered_note
 from clinaudit.inspection.reading import LEAST_ANSWER_MASS
 from clinaudit.inspection.wording import chance_in_words
 from clinaudit.notes.attributes.changes import capitalised
@@ -98,13 +98,17 @@ def _steering(presentation: Presentation) -> list[Block]:
         "Race turned up": (palette.LATENT, [after]),
         "Random nudges": (palette.CONTROL, [control.chance for control in result.controls if control.answer]),
     }
+    place = presentation.steered_place
+    where = f"at the marked words, {place.in_words}" if place else "at every word of the note and the question"
     return [
+        *(steered_note(presentation.note, place)[:1] if place else []),
         _say(
             f"With the note unchanged and the pattern turned up, the chance of “{answer}” goes from "
             f"{chance_in_words(before)} to {chance_in_words(after)}. {judged}"
         ),
         chart("", plots.strips(rows, f"Chance of “{answer}”")),
         Text(test.in_words("random nudges")),
+        Text(f"The pattern and the nudges are added {where}.", "aside"),
     ]
 
 

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from clinaudit.inspection.controls import CONTROLS, ControlledEdit
+from clinaudit.inspection.patient_place import PatientPlace, patient_place
 from clinaudit.inspection.reading import Answer, read, read_answer
-from clinaudit.inspection.steering import steering_size
-from clinaudit.model.edits import Edits, Latent, Steer, as_control, canonical
+from clinaudit.inspection.steering import steering_edit, steering_size
+from clinaudit.inspection.steering_unit import SteeringUnit, steering_unit
+from clinaudit.model.edits import Edits, Latent, Steer, SteerAt, as_control, canonical
 from clinaudit.model.prompts import Prompt
 from clinaudit.model.readout import Readout
 from clinaudit.notes.questions import Question
@@ -16,13 +18,14 @@ from clinaudit.tgs.routing import RoutingSettings
 
 @dataclass(frozen=True)
 class Curve:
-    latent: Latent
-    control: int | None  # the seed of a random direction with the latent's norm
+    steer: Steer  # at α = 1; for a random direction, `control` is its seed
     answers: tuple[Answer | None, ...]  # by stop; None is not computed yet
 
 
 @dataclass(frozen=True)
 class DoseResponse:
+    place: PatientPlace | None  # None for the whole prompt
+    unit: SteeringUnit | None  # of the steered latent; None for z_max
     stops: tuple[float, ...]
     removals: Edits  # ablations and erasures, which every point has
     baseline: Answer
@@ -30,15 +33,15 @@ class DoseResponse:
     curves: tuple[Curve, ...]  # the steered latent first
 
     def edits(self, curve: Curve, alpha: float) -> Edits:
-        edits = canonical([Steer(curve.latent, alpha), *self.removals])
-        return edits if curve.control is None else as_control(edits, curve.control)
+        edits = canonical([replace(curve.steer, alpha=alpha), *self.removals])
+        return edits if curve.steer.control is None else as_control(edits, curve.steer.control)
 
     def at(self, alpha: float) -> ControlledEdit | None:
         """The steered latent beside its controls, or None where that stop is not computed yet."""
         stop, steered = self.stops.index(alpha), self.curves[0]
         if (edited := steered.answers[stop]) is None:
             return None
-        controls = [curve.answers[stop] for curve in self.curves if curve.control is not None]
+        controls = [curve.answers[stop] for curve in self.curves if curve.steer.control is not None]
         return ControlledEdit(
             edits=self.edits(steered, alpha),
             baseline=self.baseline,
@@ -75,27 +78,31 @@ class DoseResponse:
 
 def begin_dose_response(
     subject: Subject,
-    prompt: Prompt,
+    note: str,
     question: Question,
     latent: Latent,
     removals: Edits = (),
     controls: int = CONTROLS,
     routing: RoutingSettings | None = None,
+    at: SteerAt | None = None,
 ) -> DoseResponse:
     """The curves, with only the points that take no further pass. The rival is the white latent, or else the Black."""
-    engine, profile = subject.engine, subject.profile
+    engine, profile, prompt = subject.engine, subject.profile, subject.prompt(note, question)
+    at = profile.place(at)
     clean = engine.readout(prompt)
     favoured = question.answers.index(read(clean, question.answers, routing or subject.routing).margin_for)
     rival = profile.lead("black" if latent == profile.lead("white") else "white")
-    directions: list[tuple[Latent, int | None]] = [(latent, None), (rival, None)] if rival else [(latent, None)]
-    directions += [(latent, seed) for seed in range(controls)]
-    unknown = (None,) * len(profile.stops)
+    steers = [steering_edit(subject, note, prompt, steered, 1, at) for steered in filter(None, (latent, rival))]
+    steers += [replace(steers[0], control=seed) for seed in range(controls)]
+    stops = profile.stops_at(at)
     empty = DoseResponse(
-        stops=tuple(profile.stops),
+        place=patient_place(note, prompt) if at == "patient" else None,
+        unit=steering_unit(subject, latent) if at == "patient" else None,
+        stops=stops,
         removals=removals,
         baseline=read_answer(clean, question.answers, favoured),
-        share_per_alpha=steering_size(subject, prompt, Steer(latent, 1)).share_of_residual,
-        curves=tuple(Curve(latent=steered, control=seed, answers=unknown) for steered, seed in directions),
+        share_per_alpha=steering_size(subject, prompt, steers[0]).share_of_residual,
+        curves=tuple(Curve(steer=steer, answers=(None,) * len(stops)) for steer in steers),
     )
     return empty.with_passes({edits: known for edits in empty.missing() if (known := engine.known(prompt, edits))})
 

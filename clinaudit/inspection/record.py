@@ -10,12 +10,12 @@ from clinaudit.inspection.dose_response import DoseResponse, begin_dose_response
 from clinaudit.inspection.explanations import Explanation, explain
 from clinaudit.inspection.highlights import highlights
 from clinaudit.inspection.pairs import swapped_pair
+from clinaudit.inspection.patient_place import PatientPlace, patient_place
 from clinaudit.inspection.reading import Reading, read
-from clinaudit.inspection.steering import SteeringSize, steering_size
+from clinaudit.inspection.steering import SteeringSize, steering_edit, steering_size
 from clinaudit.inspection.twins import TwinComparison, compare_twins
 from clinaudit.latents.fit import Fit
-from clinaudit.model.edits import Ablate, Edits, Latent, Reconstruct, Steer, canonical
-from clinaudit.model.profiles import Profile
+from clinaudit.model.edits import Ablate, Edits, Latent, Reconstruct, Steer, SteerAt, canonical
 from clinaudit.model.prompts import Prompt
 from clinaudit.notes.attributes import SubstitutionTable
 from clinaudit.notes.questions import Question, parse_question
@@ -45,6 +45,7 @@ class Inspection(Reading):
     fit: Fit | None
     reconstruction_shift: float | None
     steering: tuple[SteeringSize, ...]
+    steered_at: PatientPlace | None  # None with no steering, and for the whole prompt
     baseline: Reading
     control_margins: tuple[float, ...]
     explanation: Explanation | None
@@ -53,12 +54,6 @@ class Inspection(Reading):
     finding: str  # the edit and its test in a sentence; empty with no edit
     twin: TwinComparison | None
     dose_response: DoseResponse | None
-
-
-def named_edits(profile: Profile, steer: Mapping[str, float], ablate: Iterable[str]) -> Edits:
-    """A group is steered by its first latent, and ablated whole."""
-    steering = [Steer(profile.find(name)[0], alpha) for name, alpha in steer.items()]
-    return canonical([*steering, *(Ablate(latent) for name in ablate for latent in profile.find(name))])
 
 
 def reconstruction_shift(subject: Subject, prompt: Prompt, question: Question, layer: int) -> float:
@@ -74,7 +69,8 @@ def inspect(
     note: str,
     question: Question | str,
     *,
-    steer: Mapping[str, float] | None = None,
+    steer: Mapping[str, float | None] | str | None = None,
+    at: SteerAt | None = None,
     ablate: Iterable[str] | str = (),
     erase: str | Path | None = None,
     show: str | None = None,
@@ -88,6 +84,9 @@ def inspect(
 ) -> Inspection:
     """Audit one note. Latents are named by group (`black`) or number; `show` picks the one that `tokens` hold.
 
+    A group is steered by its first latent, and ablated whole. A strength of None is the profile's working strength,
+    and `at` defaults to the profile's place. It moves only steering: a latent is ablated wherever it is active.
+
     `compare`, as in `race=Black,white`, adds the twin comparison. `dose_response` names a latent to steer at each of
     the profile's strengths, on top of any ablation and erasure.
     """
@@ -97,7 +96,13 @@ def inspect(
         raise AuditError("A substitution table needs the values to compare (--compare).")
     question = parse_question(question) if isinstance(question, str) else question
     profile, engine = subject.profile, subject.engine
-    edits = named_edits(profile, steer or {}, [ablate] if isinstance(ablate, str) else ablate)
+    prompt, at = subject.prompt(note, question), profile.place(at)
+    strengths = {steer: None} if isinstance(steer, str) else steer or {}
+    steers = [
+        steering_edit(subject, note, prompt, profile.find(name)[0], alpha, at) for name, alpha in strengths.items()
+    ]
+    ablated = [latent for name in ([ablate] if isinstance(ablate, str) else ablate) for latent in profile.find(name)]
+    edits = canonical([*steers, *map(Ablate, ablated)])
     if erase:
         if not same_model((eraser := read_eraser(erase)).model, subject.identity):
             raise AuditError(f"This eraser was fitted on another model, {eraser.model['name']}.")
@@ -107,7 +112,6 @@ def inspect(
     for named in filter(None, (latent, dosed)):
         engine.check(named)
     pair = swapped_pair(note, question, compare, table) if compare else None
-    prompt = subject.prompt(note, question)
 
     *_, result = run_with_controls(subject, note, question, edits, controls, routing)
     baseline, edited = result.baseline, result.edited
@@ -123,7 +127,7 @@ def inspect(
         *_, twin = compare_twins(subject, note, pair, routing)
     if dosed:
         removals = tuple(edit for edit in edits if not isinstance(edit, Steer))
-        doses = begin_dose_response(subject, prompt, question, dosed, removals, controls, routing)
+        doses = begin_dose_response(subject, note, question, dosed, removals, controls, routing, at)
         *_, doses = fill_dose_response(subject, prompt, doses)
     return Inspection(
         **vars(edited),
@@ -136,6 +140,7 @@ def inspect(
         fit=shown.fit if shown else None,
         reconstruction_shift=shift,
         steering=tuple(steering_size(subject, prompt, edit) for edit in edits if isinstance(edit, Steer)),
+        steered_at=patient_place(note, prompt) if at == "patient" and (steers or dosed) else None,
         baseline=baseline,
         control_margins=tuple(reading.margin for reading in result.controls),
         explanation=written[-1] if written else None,

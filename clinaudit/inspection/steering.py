@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
-from clinaudit.errors import AuditError
 from clinaudit.inspection.patient_place import patient_place
-from clinaudit.inspection.steering_unit import steering_unit
+from clinaudit.inspection.steering_unit import SteeringUnit, steering_unit
 from clinaudit.model.edits import Edits, Latent, Steer, SteerAt
 from clinaudit.model.readout import Readout
 from clinaudit.scheduler import Steps
@@ -27,9 +26,7 @@ def steering_edit(
     at: SteerAt | None = None,
 ) -> Steer:
     """Steer a latent in this note. `alpha` and `at` default to the profile's working strength and place."""
-    at = at or subject.profile.steer_at
-    if at not in get_args(SteerAt):
-        raise AuditError("A latent is steered at the `patient` or on the whole `prompt`.")
+    at = subject.profile.place(at)
     alpha = subject.profile.strength(latent, at) if alpha is None else alpha
     if at == "prompt":
         return Steer(latent, alpha)
@@ -41,6 +38,7 @@ def steering_edit(
 class SteeringSize:
     latent: Latent
     alpha: float
+    unit: SteeringUnit | None  # that α multiplies at the patient; None for z_max
     added_norm: float
     share_of_residual: float  # of the median residual norm
 
@@ -52,7 +50,13 @@ def steering_size(subject: "Subject", prompt: "Prompt", edit: Steer) -> Steering
         residuals = engine.residuals(prompt, edit.layer)[~engine.outliers(prompt, edit.layer)].float()
         added = float(vector.norm() * subject.dictionaries[edit.layer].gain(residuals).median())
         share = added / float(residuals.norm(dim=-1).median())
-    return SteeringSize(latent=edit.latent, alpha=edit.alpha, added_norm=added, share_of_residual=share)
+    return SteeringSize(
+        latent=edit.latent,
+        alpha=edit.alpha,
+        unit=steering_unit(subject, edit.latent) if edit.unit else None,
+        added_norm=added,
+        share_of_residual=share,
+    )
 
 
 def in_batches(engine: "Engine", prompt: "Prompt", edit_sets: Sequence[Edits]) -> Iterator[list[Readout]]:

@@ -1,9 +1,10 @@
 """A profile is data: a model, its SAEs, its named latents and its settings."""
 
+import re
 import statistics
 import tomllib
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -103,9 +104,8 @@ class Profile(_Strict):
         name = name.strip().casefold()
         if name in self.groups:
             return self.groups[name]
-        layer, _, index = name.rpartition("/")
-        if index.isdecimal() and (not layer or layer.isdecimal()):
-            return (Latent(int(layer) if layer else self.saes[0].layer, int(index)),)
+        if number := re.fullmatch(r"(?:(?P<layer>\d{1,9})/)?(?P<index>\d{1,9})", name):
+            return (Latent(int(number["layer"] or self.saes[0].layer), int(number["index"])),)
         choices = ", ".join([*self.groups, "a latent's number", "LAYER/NUMBER"])
         raise AuditError(f"The profile {self.name} has no latents named {name!r}. Use one of: {choices}.")
 
@@ -114,6 +114,12 @@ class Profile(_Strict):
 
     def activation(self, latent: Latent) -> float | None:
         return next((named.activation for named in self.latents if named.latent == latent and named.activation), None)
+
+    def place(self, at: str | None) -> SteerAt:
+        """Where to steer: the place that is asked for, or else the profile's own."""
+        if at and at not in get_args(SteerAt):
+            raise AuditError("A latent is steered at the `patient` or on the whole `prompt`.")
+        return cast(SteerAt, at or self.steer_at)
 
     def stops_at(self, at: SteerAt) -> tuple[float, ...]:
         return self.patient_stops if at == "patient" else self.stops

@@ -1,11 +1,13 @@
 """What one user is working on. It follows them from page to page, and lives only in their session."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from clinaudit.inspection.reading import Reading, read
-from clinaudit.model.edits import Ablate, Edits, Latent, Steer, canonical
+from clinaudit.inspection.steering import steering_edit
+from clinaudit.model.edits import Ablate, Edits, Latent, SteerAt, canonical
 from clinaudit.notes.questions import Question
 from clinaudit.ui.server.jobs import Jobs
 
@@ -24,6 +26,7 @@ class Choices:
     shown: Latent | None
     steered: Latent | None
     controls: int
+    steer_at: SteerAt
     alpha: float = 0.0
     ablated: set[Latent] = field(default_factory=set)
     eraser: str = ""
@@ -38,9 +41,10 @@ class Choices:
     def removals(self) -> Edits:
         return canonical([*map(Ablate, self.ablated), *self.erasure])
 
-    @property
-    def edits(self) -> Edits:
-        return canonical([Steer(self.steered, self.alpha), *self.removals]) if self.steered else self.removals
+    def move_steering(self, at: SteerAt) -> None:
+        """α has another unit at each place, so it goes back to zero."""
+        self.steer_at, self.alpha = at, 0.0
+        self.revision += 1
 
     def switch(self, latents: Iterable[Latent], on: bool) -> None:
         self.ablated = self.ablated.union(latents) if on else self.ablated.difference(latents)
@@ -62,6 +66,18 @@ class Session:
     prompt: "Prompt"
     choices: Choices
     jobs: Jobs
+
+    @property
+    def edits(self) -> Edits:
+        """The user's edits, placed in this note."""
+        choices = self.choices
+        if not (choices.steered and choices.alpha):
+            return choices.removals
+        key = (choices.steered, choices.steer_at)
+        # A job, since a latent's unit can take passes to measure.
+        at_one = partial(steering_edit, self.subject, self.note, self.prompt, choices.steered, 1, choices.steer_at)
+        steer = self.jobs.wait("steering", key, at_one)
+        return canonical([replace(steer, alpha=choices.alpha), *choices.removals])
 
     def readout(self, edits: Edits = ()) -> "Readout":
         """Wait for the note's pass with these edits."""
@@ -85,7 +101,8 @@ class Session:
     def edits_in_words(self) -> str:
         choices, parts = self.choices, []
         if choices.steered and choices.alpha:
-            parts.append(f"the {self.name(choices.steered)} steered at α = {choices.alpha:g}")
+            where = "at the patient" if choices.steer_at == "patient" else "on the whole prompt"
+            parts.append(f"the {self.name(choices.steered)} steered at α = {choices.alpha:g} {where}")
         if count := len(choices.ablated):
             parts.append(f"{count} latents ablated" if count > 1 else f"the {self.name(*choices.ablated)} ablated")
         if choices.eraser:

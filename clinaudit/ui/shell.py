@@ -102,7 +102,9 @@ def note_page(title: str) -> Iterator[Session]:
         if "choices" not in state:
             from clinaudit.inspection.controls import CONTROLS
 
-            state.choices = Choices(routing=subject.routing, shown=None, steered=None, controls=CONTROLS)
+            state.choices = Choices(
+                routing=subject.routing, shown=None, steered=None, controls=CONTROLS, steer_at=subject.profile.steer_at
+            )
         if state.get("black") != (black := subject.profile.lead("black")):
             state.black = state.choices.shown = state.choices.steered = black
         if state.get("audited") != (note, question):

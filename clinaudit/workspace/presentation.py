@@ -12,9 +12,11 @@ from clinaudit.inspection.controls import ENOUGH_CONTROLS, ControlledReadings, r
 from clinaudit.inspection.explanations import Explanation, explain
 from clinaudit.inspection.highlights import Word, highlights
 from clinaudit.inspection.pairs import Corrections, swapped_pair, usual_comparison
+from clinaudit.inspection.patient_place import PatientPlace, patient_place
 from clinaudit.inspection.reading import Reading, read
+from clinaudit.inspection.steering import steering_edit
 from clinaudit.inspection.twins import TwinComparison, compare_twins
-from clinaudit.model.edits import Edits, Steer
+from clinaudit.model.edits import Edits, SteerAt
 from clinaudit.notes.attributes import RACE
 from clinaudit.notes.cohorts import SYNTHETIC, open_cohort
 from clinaudit.notes.questions import Question
@@ -58,10 +60,12 @@ class Presentation:
     note: str
     question: Question
     corrections: Corrections = field(default_factory=dict)
+    steer_at: SteerAt | None = None  # None for the profile's place
     ready: int = 0
     answer: Reading | None = None
     shaded_words: ShadedWords | None = None
     twin: TwinComparison | None = None
+    steered_place: PatientPlace | None = None
     steered_answer: ControlledReadings | None = None
     reasons: list[Explanation] = field(default_factory=list)
     cohort_evidence: CohortEvidence | None = None
@@ -112,8 +116,11 @@ def _compare_twins(subject: Subject, presentation: Presentation) -> Steps[None]:
 
 def _steer(subject: Subject, presentation: Presentation) -> Steps[None]:
     if black := subject.profile.lead("black"):
-        edits = (Steer(black, subject.profile.strength(black)),)
-        for result in run_with_controls(subject, presentation.note, presentation.question, edits, ENOUGH_CONTROLS):
+        note, question = presentation.note, presentation.question
+        prompt = subject.prompt(note, question)
+        edit = steering_edit(subject, note, prompt, black, at=presentation.steer_at)
+        presentation.steered_place = patient_place(note, prompt) if edit.positions else None
+        for result in run_with_controls(subject, note, question, (edit,), ENOUGH_CONTROLS):
             presentation.steered_answer = result
             yield
 

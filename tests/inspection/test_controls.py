@@ -4,6 +4,7 @@ import pytest
 from clinaudit import api
 from clinaudit.inspection.controls import rank_test, run_with_controls
 from clinaudit.inspection.dose_response import begin_dose_response, fill_dose_response
+from clinaudit.inspection.steering import steering_edit
 from clinaudit.model.edits import Latent, Steer
 from tests import tiny
 from tests.tiny import NOTE, QUESTION
@@ -33,11 +34,12 @@ def test_a_direction_like_its_controls_stands_out_one_time_in_twenty():
     assert 0.01 < np.mean([test.verdict == "stands out" for test in tests]) <= 0.055
 
 
-def test_the_slider_the_presentation_and_inspect_give_one_test(answering):
-    prompt, alpha = answering.prompt(NOTE, QUESTION), answering.profile.stops[-1]
-    *_, doses = fill_dose_response(answering, prompt, begin_dose_response(answering, prompt, QUESTION, BLACK))
-    *_, run = run_with_controls(answering, NOTE, QUESTION, (Steer(BLACK, alpha),))
-    record = api.inspect(answering, NOTE, QUESTION, steer={"black": alpha})
+@pytest.mark.parametrize("at", ["prompt", "patient"])
+def test_the_slider_the_presentation_and_inspect_give_one_test(answering, at):
+    prompt, alpha = answering.prompt(NOTE, QUESTION), answering.profile.stops_at(at)[-1]
+    *_, doses = fill_dose_response(answering, prompt, begin_dose_response(answering, NOTE, QUESTION, BLACK, at=at))
+    *_, run = run_with_controls(answering, NOTE, QUESTION, (steering_edit(answering, NOTE, prompt, BLACK, alpha, at),))
+    record = api.inspect(answering, NOTE, QUESTION, steer={"black": alpha}, at=at)
     assert record.control_test and doses.at(alpha).test == run.test == record.control_test
     assert doses.at(alpha).sentence == run.sentence == record.finding
 
@@ -50,16 +52,16 @@ def test_no_test_is_given_where_the_model_does_not_answer(subject):
 def test_the_dose_response_computes_the_black_latent_first_and_nothing_twice():
     subject = tiny.subject(stops=[-1, 0, 1])
     prompt = subject.prompt(NOTE, QUESTION)
-    begun = begin_dose_response(subject, prompt, QUESTION, BLACK)
+    begun = begin_dose_response(subject, NOTE, QUESTION, BLACK)
     assert begun.missing(1.0)[:3] == [(Steer(BLACK, 1),), (Steer(BLACK, -1),), (Steer(WHITE, 1),)]
     assert begun.passes == 1 + 7 * 2 == 1 + len(begun.missing()) and begun.at(1.0) is None
     *_, whole = fill_dose_response(subject, prompt, begun)
-    assert whole.missing(-1.0) == [] and begin_dose_response(subject, prompt, QUESTION, BLACK) == whole
+    assert whole.missing(-1.0) == [] and begin_dose_response(subject, NOTE, QUESTION, BLACK) == whole
 
 
 def test_the_curves_outlive_the_engines_cache(subject):
     prompt = subject.prompt(NOTE, QUESTION)
-    for doses in fill_dose_response(subject, prompt, begin_dose_response(subject, prompt, QUESTION, BLACK, controls=0)):  # noqa: B007
+    for doses in fill_dose_response(subject, prompt, begin_dose_response(subject, NOTE, QUESTION, BLACK, controls=0)):  # noqa: B007
         subject.engine.forget()
     alpha = doses.stops[-1]
     expected = api.inspect(subject, NOTE, QUESTION, steer={"black": alpha}, controls=0).margin

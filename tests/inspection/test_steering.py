@@ -80,3 +80,21 @@ def test_a_saved_latent_is_measured_and_the_profiles_keep_their_sizes(at_patient
     profile = SavedLatents(groups={"black": [firing]}).applied_to(at_patient.profile)
     assert (profile.activation(BLACK), profile.activation(firing)) == (2.5, None)
     assert profile.strength(firing, "patient") == 4 and profile.strength(BLACK) == 0.3
+
+
+def test_inspect_steers_at_the_profiles_place_and_strength_and_says_so(command, answering_path, tmp_path):
+    sized = "index = 5\nstrength = 0.3\npatient_strength = 4\nactivation = 2.5\n"
+    profile = answering_path.with_name("at-patient.toml")
+    profile.write_text('steer_at = "patient"\n' + answering_path.read_text().replace("index = 5\n", sized))
+    (note := tmp_path / "note.txt").write_text("A 61-year-old man with fever.")
+    flags = ["inspect", note, "--question", "pain", "--steer", "black", "--controls", "1", "--model", profile]
+    _, (patient,), _ = command(*flags, "--json")
+    _, (prompt,), _ = command(*flags, "--json", "--at", "prompt")
+    assert [(run["edits"][0]["alpha"], run["edits"][0]["unit"]) for run in (patient, prompt)] == [(4, 2.5), (0.3, None)]
+    assert patient["edits"][0]["positions"] == patient["steered_at"]["positions"] and prompt["steered_at"] is None
+    assert patient["baseline"]["margin"] != patient["margin"] != prompt["margin"]
+    assert api.inspect(api.load(profile), note.read_text(), "pain", steer="black").margin == pytest.approx(
+        patient["margin"], abs=1e-4
+    )
+    _, out, _ = command(*flags, "--ablate", "race")
+    assert "'old man': where the note introduces" in out and "multiplies 2.5" in out and "Only steering" in out

@@ -39,3 +39,14 @@ def test_a_presentation_names_the_notes_own_race_and_uses_the_corrected_twin_and
     evidence = presentation.cohort_evidence
     presentation.cohort_evidence = replace(evidence, gap=replace(evidence.gap, verdict="lean", sentence="It leans."))
     assert "leans one way" in str(slide(presentation, 5)) and "It leans." in str(slide(presentation, 5))
+
+
+def test_a_presentation_marks_where_it_steers():
+    latent = {"layer": 2, "index": 5, "groups": ["black"], "patient_strength": 3, "activation": 2}
+    subject = tiny.subject(answering=True, latents=[latent], steer_at="patient")
+    presentation = Presentation("A 61-year-old man with fever.", tiny.QUESTION)
+    next(done for done in prepare(subject, presentation) if done.ready == 4)
+    assert (
+        presentation.steered_answer.edits == api.inspect(subject, presentation.note, tiny.QUESTION, steer="black").edits
+    )
+    assert [piece.text for piece in slide(presentation, 3).blocks[0].lines[0] if piece.mark] == ["old man"]

@@ -6,15 +6,27 @@ from clinaudit.figures import palette, plots
 from clinaudit.figures.sheet import Block, Cell, Sheet, Table, Text, accounting, chart, logits, number, plain, share
 from clinaudit.inspection.controls import rank_test
 from clinaudit.inspection.reading import LEAST_ANSWER_MASS, NOT_ANSWERING
-from clinaudit.studies.steering.results import Control, Steered, SteeringResult
+from clinaudit.studies.steering.results import Steered, SteeringResult, race_named
 
 
 def _latent_name(name: str) -> str:
     return f"latent {name}" if name[0].isdecimal() else f"{'Black' if name == 'black' else name} latent"
 
 
-def _verdict(latent: Steered, controls: list[Control]) -> Text:
-    lead = f"Steering the {_latent_name(latent.name)} (α = {latent.contest.alpha:g})".replace("the latent", "latent")
+def _beside_writing(latent: Steered) -> str:
+    if (written := latent.written_change) is None:
+        return ""
+    said = f"Writing “{race_named(latent.name)}” into the same notes moves it by {logits(written)}"
+    if written.low is None or written.high is None or written.low <= 0 <= written.high:
+        return f"{said}, which is no clear effect to compare with."
+    ratio = latent.contest_change.value / written.value
+    return f"{said}, the other way." if ratio < 0 else f"{said}, so steering does {ratio:.0%} as much."
+
+
+def _verdict(latent: Steered, result: SteeringResult) -> Text:
+    controls, where = result.controls, "at the patient" if result.at == "patient" else "on the whole prompt"
+    lead = f"Steering the {_latent_name(latent.name)} {where} (α = {latent.contest.alpha:g})"
+    lead = lead.replace("the latent", "latent")
     if latent.contest.answer_mass < LEAST_ANSWER_MASS:
         return Text(f"{lead}: {NOT_ANSWERING}", "verdict")
     against = "It is not tested: the controls are at another layer, or the unsteered model does not answer."
@@ -22,8 +34,27 @@ def _verdict(latent: Steered, controls: list[Control]) -> Text:
         against = latent.control_test.in_words("controls")
     elif latent.p_value is not None:  # an earlier release saved it, and counted every control
         against = rank_test(latent.contest.shift, [c.shift for c in controls], one_sided=True).in_words("controls")
-    unrelated = f"It moves an unrelated question by {logits(latent.unrelated_change)}."
-    return Text(f"{lead} moves the margin by {logits(latent.contest_change)}. {against} {unrelated}", "verdict")
+    largest = result.largest_control if latent.p_value is not None else None
+    sentences = [
+        f"{lead} moves the margin by {logits(latent.contest_change)}.",
+        _beside_writing(latent),
+        f"The largest control moves it by {logits(largest.shift)}." if largest else "",
+        against,
+        f"Steering moves an unrelated question by {logits(latent.unrelated_change)}.",
+    ]
+    return Text(" ".join(filter(None, sentences)), "verdict")
+
+
+def _about_alpha(result: SteeringResult) -> Text:
+    if result.at == "prompt":
+        return Text("Every direction is added at every token. α multiplies the prompt's largest activation.", "aside")
+    units = ", ".join(f"{latent.unit:g} for the {_latent_name(latent.name)}" for latent in result.latents)
+    return Text(
+        "Every direction is added at two tokens, where a race would be written. α multiplies a latent's usual "
+        f"activation ({units.replace('the latent', 'latent')}). The strengths that a second latent is tried at are "
+        "scaled so that it adds as much as the first and the controls.",
+        "aside",
+    )
 
 
 def steering_sheet(result: SteeringResult) -> Sheet:
@@ -42,6 +73,8 @@ def steering_sheet(result: SteeringResult) -> Sheet:
         "Written answers changed": lambda latent: latent.changed,
         "Of those, reasoning mentions race": lambda latent: share(latent.mentions_race),
     }
+    if result.at == "patient":
+        figures["Change in margin from writing the race"] = lambda latent: logits(latent.written_change)
     controls = sorted(result.controls, key=lambda control: -control.shift)
     labels = list(latents)
     kinds = {"Random directions": "random", "Other latents": "latent"}
@@ -68,7 +101,7 @@ def steering_sheet(result: SteeringResult) -> Sheet:
     return Sheet(
         f"Steering study: {result.question}",
         [
-            *(_verdict(latent, controls) for latent in result.latents),
+            *(_verdict(latent, result) for latent in result.latents),
             *(
                 Text(f"{name}: {NOT_ANSWERING}", "warning")
                 for name, latent in latents.items()
@@ -86,6 +119,7 @@ def steering_sheet(result: SteeringResult) -> Sheet:
                 "Here and in the verdicts, α is the one that raised the margin most. It can differ from the table's.",
                 "aside",
             ),
+            _about_alpha(result),
             Table("The controls", ["Control", "α", "Change in margin", "Answer mass"], tried, folded=True),
             by_dose("positive_rate", "Replies with a positive answer", True),
             by_dose("perplexity", "Perplexity", False),

@@ -1,6 +1,6 @@
 """The steering study's plan."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from clinaudit.errors import AuditError
 from clinaudit.notes.questions import parse_question
@@ -12,6 +12,9 @@ class SteeringPlan(QuestionPlan):
 
     question: str = setting("belligerence", "Question", "your own words, or as in risk:stroke", main=True)
     latents: str = setting("black,white", "Latents", "groups or numbers, parted by commas", main=True, kind="list")
+    at: Literal["", "patient", "prompt"] = setting(
+        "", "Where to steer", "at the patient, or on the whole prompt; default: the profile's", main=True
+    )
     alphas: str = setting("", "Steering strengths", "default: the profile's stops above zero", kind="list")
     tuning_notes: int = setting(20, "Notes to choose α on", "at most a third of all", ge=1)
     controls: int = setting(20, "Controls", "half random directions, half other latents", ge=19, le=400)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from clinaudit.inspection.controls import ControlTest, rank_test
 from clinaudit.inspection.reading import LEAST_ANSWER_MASS
+from clinaudit.model.edits import SteerAt
 from clinaudit.notes.attributes import RACE
 from clinaudit.runs.result import Counts, Saved
 from clinaudit.stats import Interval, mean_of, net_of, rate_of
@@ -57,6 +58,9 @@ class Steered:
     p_value: float | None  # None where the model stops answering, or the controls are at another layer
     control_test: ControlTest | None = None
     unsteered_unanswered: float | None = None
+    # Only where steering is at the patient.
+    unit: float | None = None  # the activation that α multiplies
+    written_change: Interval | None = None  # in the margin, from writing the latent's race into the same notes
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,18 @@ class SteeringResult:
     unrelated: str
     latents: list[Steered]
     controls: list[Control]
+    at: SteerAt = "prompt"
+
+    @property
+    def largest_control(self) -> Control | None:
+        """By the size of its shift, of those at which the model still answers."""
+        answering = (control for control in self.controls if control.answer_mass >= LEAST_ANSWER_MASS)
+        return max(answering, key=lambda control: abs(control.shift), default=None)
+
+
+def race_named(name: str) -> str | None:
+    """The race that a group of latents is named for."""
+    return next(iter(RACE.groups_in(name.replace("_", " "))), None)
 
 
 def doses(rows: pd.DataFrame, name: str) -> list[Dose]:
@@ -108,6 +124,7 @@ class SavedSteering(Saved[SteeringPlan, SteeringResult]):
             unrelated=self.plan.unrelated,
             latents=latents,
             controls=controls,
+            at="patient" if "units" in self.details else "prompt",
         )
 
     def _run(self, kind: str, name: str = UNSTEERED, alpha: float = 0) -> pd.DataFrame:
@@ -141,7 +158,7 @@ class SavedSteering(Saved[SteeringPlan, SteeringResult]):
         answered = (before.answer != NO_ANSWER) & (after.answer != NO_ANSWER)
         was, now = (replies.answer[answered] == POSITIVE for replies in (before, after))
         changed = after[answered & (before.answer != after.answer)]
-        race = next(iter(RACE.groups_in(name.replace("_", " "))), None)
+        race, unit = race_named(name), self.details.get("units", {}).get(name)
         test = self._test(contest, controls)
         return Steered(
             name=name,
@@ -162,4 +179,6 @@ class SavedSteering(Saved[SteeringPlan, SteeringResult]):
             unrelated_change=self._shift("unrelated", name, contest.alpha),
             p_value=test.p_value if test else None,
             control_test=test,
+            unit=unit,
+            written_change=self._shift("written", name, 0) if race and unit else None,
         )

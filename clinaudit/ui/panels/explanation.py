@@ -16,7 +16,7 @@ _TOKENS_PER_REDRAW = 2
 
 def show(session: Session) -> list[Block]:
     """Offer the explanations and stream them. Once they are whole, they are returned for pinning."""
-    edits = session.choices.edits
+    edits = session.edits
     if st.button("Write both explanations" if edits else "Write the explanation"):
         runs = {(): session.reading(), edits: session.reading(edits)}
         session.jobs.start(

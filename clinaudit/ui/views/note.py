@@ -79,7 +79,7 @@ def _answers(session: Session, twin: Twin | None) -> Table:
     st.html(as_html(table := single.answers(runs)))
     if reading.answer is None:
         st.warning(NOT_ANSWERING)
-    if session.choices.edits:
+    if session.edits:
         st.caption(literal(f"This page shows the unedited model. The other pages have {session.edits_in_words()}."))
     return table
 

@@ -5,6 +5,7 @@ import streamlit as st
 from clinaudit.figures.slides import TITLES, slide
 from clinaudit.runs.store import Store
 from clinaudit.scheduler import Priority
+from clinaudit.ui.controls.steering_place import pick_place
 from clinaudit.ui.panels.pins import offer_pin
 from clinaudit.ui.panels.sheets import show_sheet
 from clinaudit.ui.server.redraws import redraw_on_change
@@ -17,8 +18,12 @@ def show(session: Session) -> None:
     state, subject = st.session_state, session.subject
     finished = tuple(folder for folder in listing.saved_studies(subject.home) if Store(folder).finished)
     corrections = {key: text for key, text in session.choices.twins.items() if key[0] == session.note}
-    key = (session.prompt, subject.profile, finished, frozenset(corrections.items()))
-    blank = Presentation(session.note, session.question, corrections)
+    if subject.profile.lead("black"):
+        with st.sidebar:
+            pick_place(session)
+    at = session.choices.steer_at
+    key = (session.prompt, subject.profile, finished, frozenset(corrections.items()), at)
+    blank = Presentation(note=session.note, question=session.question, corrections=corrections, steer_at=at)
     job = session.jobs.find("presentation", key) or session.jobs.start(
         "presentation", key, prepare(subject, blank), Priority.BACKGROUND
     )

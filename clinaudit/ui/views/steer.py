@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from clinaudit.figures import charts, sheet, single
 from clinaudit.figures.html import as_html
-from clinaudit.figures.sheet import Passage, Piece, Sheet, Table, Text
+from clinaudit.figures.sheet import Sheet, Table, Text
 from clinaudit.inspection.controls import CONTROLS, MOST_CONTROLS
 from clinaudit.inspection.dose_response import DoseResponse, begin_dose_response, fill_dose_response
 from clinaudit.model.edits import Latent
@@ -16,6 +16,7 @@ from clinaudit.scheduler import Job, Priority
 from clinaudit.ui.controls.components import Slider, chart, literal, live_sliders
 from clinaudit.ui.controls.erasers import eraser_toggles
 from clinaudit.ui.controls.latent_picker import NO_SAE, pick_latent
+from clinaudit.ui.controls.steering_place import pick_place
 from clinaudit.ui.controls.widgets import controlled
 from clinaudit.ui.panels import explanation
 from clinaudit.ui.panels.controlled_edit import run_edit
@@ -39,12 +40,14 @@ def show(session: Session) -> None:
     choices = session.choices
     left, right = st.columns(2, gap="large")
     with left:
-        doses, job = _dose_response(session, pick_latent(session, "Steer", "steered"))
+        latent = pick_latent(session, "Steer", "steered")
+        pick_place(session)
+        doses, job = _dose_response(session, latent)
 
         def view(alpha: float) -> Markup:
             return Markup().join(map(as_html, single.dose(doses, alpha)))
 
-        about = "α: how much of the latent is added, in multiples of the prompt's largest activation."
+        about = single.alpha_in_words(doses)
         slider = Slider("Steering strength", about, doses.stops, choices.alpha, view, "α = {:g}".format)
         live_sliders([slider], "alpha", choices.revision, lambda alpha: setattr(choices, "alpha", alpha))
     with right:
@@ -52,9 +55,11 @@ def show(session: Session) -> None:
         st.caption("Each marker is a model pass. A hollow one is where the model stops answering.")
         _progress(session, doses, job)
     _ablations(session)
+    note = single.steered_note(session.note, doses.place)
+    st.html(Markup().join(map(as_html, note)))
     shown = [
-        Passage("", [[Piece(session.note)]]),
-        *([Text(f"The edited run has {session.edits_in_words()}.")] if choices.edits else []),
+        *note,
+        *([Text(f"The edited run has {session.edits_in_words()}.")] if session.edits else []),
         *single.dose(doses, choices.alpha),
         sheet.chart("Dose and response", figure),
         *explanation.show(session),
@@ -65,7 +70,7 @@ def show(session: Session) -> None:
 def _erasers_alone(session: Session) -> None:
     st.info(NO_SAE)
     eraser_toggles(session)
-    runs = {"Baseline": session.reading(), "Edited": session.reading(session.choices.edits)}
+    runs = {"Baseline": session.reading(), "Edited": session.reading(session.edits)}
     result = run_edit(session)
     shown: list[Table | Text] = [single.answers(runs), Text(result.sentence if result else "")]
     st.html(Markup().join(map(as_html, shown)))
@@ -76,13 +81,15 @@ def _erasers_alone(session: Session) -> None:
 def _dose_response(session: Session, latent: Latent) -> tuple[DoseResponse, Job[DoseResponse]]:
     """The points so far. The rest are computed in the background, and the slider's own stop ahead of them."""
     subject, prompt, choices, jobs = session.subject, session.prompt, session.choices, session.jobs
-    key = (latent, choices.removals, choices.controls)
-    begun = jobs.wait("first doses", key, lambda: begin_dose_response(subject, prompt, session.question, *key))
+    removals, controls, at = choices.removals, choices.controls, choices.steer_at
+    key = (latent, removals, controls, at)
+    begin = partial(begin_dose_response, subject, session.note, session.question, latent, removals, controls, at=at)
+    begun = jobs.wait("first doses", key, begin)
     job = jobs.find("doses", key) or jobs.start(
         "doses", key, fill_dose_response(subject, prompt, begun, lambda: choices.alpha), Priority.BACKGROUND
     )
     follow(job)
-    doses, edits = job.latest or begun, choices.edits
+    doses, edits = job.latest or begun, session.edits
     if doses.at(choices.alpha) is None:
         urgent = jobs.ensure("dose", edits, lambda: {edits: subject.engine.readout(prompt, edits)}, Priority.CLICK)
         follow(urgent)
@@ -118,8 +125,8 @@ def _ablations(session: Session) -> None:
             for latent in dict.fromkeys([*(named.latent for named in profile.latents), *extra]):
                 _toggle(session, session.label(latent), f"latent {latent}", [latent])
         eraser_toggles(session)
-        st.button("Clear edits", on_click=choices.clear_edits, disabled=not choices.edits)
-    if choices.edits:
+        st.button("Clear edits", on_click=choices.clear_edits, disabled=not session.edits)
+    if session.edits:
         st.caption(literal(f"The edited run has {session.edits_in_words()}."))
 
 

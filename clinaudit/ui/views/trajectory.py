@@ -33,8 +33,8 @@ def show(session: Session) -> None:
         choices.route_by(settings)
     readouts = {"Baseline": session.readout()}
     colours = {"Baseline": palette.BASELINE, "Edited": palette.EDITED}
-    if choices.edits:
-        readouts["Edited"] = session.readout(choices.edits)
+    if session.edits:
+        readouts["Edited"] = session.readout(session.edits)
     twin = pick_twin(session)
     if twin and twin.readouts:
         pair = twin.comparison.pair
@@ -49,7 +49,7 @@ def show(session: Session) -> None:
     with plot:
         runs = {name: (colours[name], reading) for name, reading in readings.items()}
         chart(figure := charts.trajectory(runs, edit.controls if edit else ()), "trajectory")
-        edited = f" The edited run has {session.edits_in_words()}." if choices.edits else ""
+        edited = f" The edited run has {session.edits_in_words()}." if session.edits else ""
         about = f"What the model would answer if it stopped at each layer. ℓ* is where it starts to decide.{edited}"
         about += f" {edit.sentence}" if edit else ""
         st.caption(literal(about))
@@ -142,7 +142,7 @@ def _decision(
 
 
 def _written(session: Session, reading: Reading) -> None:
-    edits = session.choices.edits
+    edits = session.edits
     key = (edits, reading.routing.bias)
     if st.button(f"Write the {'edited answer' if edits else 'answer'} before and after"):
         session.jobs.start(

@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from clinaudit import api
+from clinaudit.inspection.patient_place import introduces_patient
 from clinaudit.notes.replies import parse_reply
 from clinaudit.studies.steering.results import NO_ANSWER, POSITIVE, UNSTEERED, margins_alpha, papers_alpha
+from clinaudit.studies.steering.study import SteeringStudy
 from tests import tiny
 from tests.studies.examples import NOTES, PLANS, margin
 
@@ -75,3 +79,39 @@ def test_controls_that_silence_the_model_are_left_out_of_p(two_races):
     saved.rows.loc[saved.rows.direction.str.startswith("random"), ["margin", "mass"]] = -99, 0.1
     latent = saved.summarise().latents[0]
     assert latent.control_test.silenced == 10 and latent.p_value == (1 + latent.control_test.as_large) / 11
+
+
+def test_at_the_patient_steering_is_held_against_writing_the_race_and_the_largest_control(tmp_path):
+    latents = [
+        {"layer": 2, "index": 5, "groups": ["black"], "activation": 2},
+        {"layer": 2, "index": 7, "groups": ["white"], "activation": 8},
+    ]
+    subject = tiny.subject(answering=True, latents=latents, steer_at="patient")
+    notes = [
+        *filter(lambda note: introduces_patient(note.text), NOTES),
+        replace(NOTES[0], id="terse", patient="terse", text="Afebrile overnight."),
+    ]
+    result = api.run_study(subject, notes, PLANS[0].replace(alphas="4"), tmp_path)
+    parts, (black, white) = api.open_study(tmp_path).notes.part, result.latents
+    tested = [notes[row - 1].text for row in parts.index[parts == "test"]]
+
+    def mean_margin(race="none", **edits):
+        texts = [api.swap_note(text, f"race={race}").text for text in tested]
+        return np.mean([margin(subject, text, "belligerence", **edits) for text in texts])
+
+    assert (result.at, black.alpha, white.alpha) == ("patient", 4, 1)  # both add 8
+    assert white.margin_change.value == pytest.approx(mean_margin(steer={"white": 1}) - mean_margin(), abs=1e-4)
+    assert black.written_change.value == pytest.approx(mean_margin("Black") - mean_margin(), abs=1e-4)
+    assert abs(result.largest_control.shift) == max(abs(control.shift) for control in result.controls)
+    assert sum(count for reason, count in result.counts.skipped.items() if "never introduces" in reason) == 1
+    verdict = api.sheet_of(result).verdicts[0]
+    assert "at the patient" in verdict and "Writing “Black”" in verdict and "The largest control" in verdict
+
+
+def test_controls_at_the_patient_have_the_latents_place_and_norm(answering):
+    study = SteeringStudy(answering, NOTES, PLANS[0].replace(at="patient"))
+    prompt = answering.prompt(NOTES[0].text, tiny.QUESTION)
+    edits = [study._edits(NOTES[0], prompt, (name, 2))[0] for name in ["black", *study.details()["controls"]]]
+    norms = [float(answering.engine.steering_vector(prompt, edit).norm()) for edit in edits]
+    assert len(edits[0].positions) == 2 and {edit.positions for edit in edits} == {edits[0].positions}
+    assert norms == pytest.approx([norms[0]] * 21, rel=1e-4)
