@@ -6,10 +6,12 @@ from clinaudit.figures import palette, plots
 from clinaudit.figures.sheet import MISSING, Block, Cell, Sheet, Table, Text, accounting, chart, number, share
 from clinaudit.figures.studies.routing_charts import heat_map, shapes_figure, trade_off
 from clinaudit.stats import Interval
+from clinaudit.studies.routing.decisions import SameDecision, SameReading
 from clinaudit.studies.routing.measures import Score
 from clinaudit.studies.routing.methods import METHODS
 from clinaudit.studies.routing.plan import NO_SWAP
-from clinaudit.studies.routing.results import RoutingResult, Tuning
+from clinaudit.studies.routing.results import RoutingResult
+from clinaudit.studies.routing.summaries import Tuning
 from clinaudit.tgs.grid import TAUS
 from clinaudit.tgs.routing import RoutingSettings
 
@@ -39,6 +41,28 @@ def method_in_words(result: RoutingResult, name: str) -> str:
         f"{score.broken:,} of {score.items - score.errors:,} correct answers, "
         f"a net of {number(score.net_interval, 'count')}."
     )
+
+
+def sameness_in_words(result: RoutingResult) -> list[str]:
+    """A sentence for each way in which untuned routing does not read the note."""
+
+    def items(same: SameDecision | SameReading) -> str:
+        share = "all" if same.count == same.items else f"{same.count:,} of"
+        return f"{share} {same.items:,} notes" + (f" on {same.task}" if len(result.tasks) > 1 else "")
+
+    def decision(same: SameDecision) -> str:
+        done = {1: f"pushes towards “{same.answer}” for", -1: f"pushes away from “{same.answer}” for", 0: "leaves"}
+        return f"{done[same.signal]} {items(same)}"
+
+    said = []
+    if decisions := "; ".join(map(decision, result.same_decisions)):
+        said.append(f"Routing would decide the same for almost any note here: untuned, it {decisions}.")
+    if readings := "; ".join(
+        f"“{same.answer}” for {items(same)}, where the model gives that answer for {same.count_at_output:,}"
+        for same in result.same_readings
+    ):
+        said.append(f"The early margin does not follow the note: at ℓ* the lens favours {readings}.")
+    return said
 
 
 def _title(score: Score) -> str:
@@ -151,6 +175,7 @@ def _breakdowns(result: RoutingResult) -> list[Table]:
 
 def routing_sheet(result: RoutingResult) -> Sheet:
     blocks: list[Block] = [Text(sentence, "verdict") for sentence in _verdicts(result)]
+    blocks += [Text(sentence, "warning") for sentence in sameness_in_words(result)]
     if methods := [(_title(method), method) for method in result.methods]:
         title = "Methods, on held-out patients" if result.labelled else "Methods"
         blocks.append(_scores(title, "Method", methods, result.labelled, folded=False))

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from clinaudit.figures import palette, plots
 from clinaudit.figures.charts import layout
 from clinaudit.studies.routing.methods import METHODS
-from clinaudit.studies.routing.results import Band, RoutingResult
+from clinaudit.studies.routing.results import RoutingResult
+from clinaudit.studies.routing.summaries import Band
 from clinaudit.tgs.grid import STRENGTHS, TAUS
 from clinaudit.tgs.routing import SHAPES
 

@@ -6,46 +6,24 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Int
 
 from clinaudit.files import read_record, write_record
 from clinaudit.notes.questions import Question
 from clinaudit.runs.result import Counts, Saved
 from clinaudit.runs.store import Store
 from clinaudit.stats import Interval
+from clinaudit.studies.routing.decisions import SameDecision, SameReading, same_decision, same_reading
 from clinaudit.studies.routing.items import NO_ANSWER, PLAIN, REWORDED, Items, Pairs, items_of, unpacked
 from clinaudit.studies.routing.measures import MethodScore, Score, advantage, measure, score
-from clinaudit.studies.routing.methods import FROM_TRAJECTORIES, Methods, default_settings
+from clinaudit.studies.routing.methods import FROM_TRAJECTORIES, Mask, Methods, default_settings
 from clinaudit.studies.routing.plan import RoutingPlan
-from clinaudit.tgs import routing
+from clinaudit.studies.routing.summaries import Band, Tuning, bands_of, tuning_of
 from clinaudit.tgs.grid import Grid
 from clinaudit.tgs.router import FOLDS, Router
 from clinaudit.tgs.routing import SHAPES, RoutingSettings
 
 _ROUTER, _ANSWERS = "router.json", "answers"
 _LABEL_COUNTS = (20, 40, 80, 160, 320, 640)
-
-
-@dataclass(frozen=True)
-class Band:
-    """The quartiles, by layer, of the margin for the model's own answer, over items of one shape and outcome."""
-
-    shape: str
-    outcome: str  # correct, wrong or unlabelled
-    items: int
-    quartiles: list[list[float]]
-
-
-@dataclass(frozen=True)
-class Tuning:
-    """The grid of TGS settings. It is scored on all items, so it is optimistic; the methods' scores are held out."""
-
-    best: RoutingSettings
-    by_fold: list[RoutingSettings]
-    fixes: list[list[int]]  # by τ and strength, with the best of the other settings
-    breaks: list[list[int]]
-    by_late_layer: dict[int, int]  # the net, with every other setting at the paper's
-    by_rule: dict[str, int]  # the best net of each layer rule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +47,9 @@ class RoutingResult:
     bands: list[Band] = field(default_factory=list)
     tuning: Tuning | None = None
     reworded: list[Score] = field(default_factory=list)
+    # Of the untuned rule, which is the one that a note's page starts with.
+    same_decisions: list[SameDecision] = field(default_factory=list)
+    same_readings: list[SameReading] = field(default_factory=list)
 
     def method(self, name: str) -> MethodScore | None:
         return next((method for method in self.methods if method.name == name), None)
@@ -192,23 +173,37 @@ class SavedRouting(Saved[RoutingPlan, RoutingResult]):
             methods=[measure(name, items, pairs, self._answers, tgs) for name, pairs in ran.items()],
             by_task=self._by_task(items, from_trajectories) if len(self.plan.tasks) > 1 else {},
             reworded=self._reworded(from_trajectories),
-            tuning=_tuning(self.grid) if "tgs" in ran else None,
+            tuning=tuning_of(self.grid) if "tgs" in ran else None,
         )
         if tgs is not None:
             shapes = self._methods.shapes(tuned="tgs" in ran)
             by_shape = [score(SHAPES[shape], items, tgs, shapes == shape) for shape in np.unique(shapes)]
-            result = replace(result, by_shape=by_shape, bands=_bands(items, shapes))
+            result = replace(result, by_shape=by_shape, bands=bands_of(items, shapes))
+        if "tgs-default" in ran:
+            result = self._with_sameness(result, items)
         if "fitted" in ran:
             gain = advantage(items, ran["fitted"], ran["threshold"])
             result = replace(result, router_minus_threshold=gain, by_labels=self._by_labels(items))
         return result
 
+    def _tasks(self, items: Items) -> dict[str, Mask]:
+        """The items of each task, by its name."""
+        numbers = items.keys.get_level_values("task").to_numpy()
+        return {self.plan.tasks[number].name: numbers == number for number in np.unique(numbers)}
+
     def _by_task(self, items: Items, names: list[str]) -> dict[str, list[Score]]:
-        tasks = items.keys.get_level_values("task").to_numpy()
         return {
-            self.plan.tasks[task].name: [score(name, items, self._ran[name], tasks == task) for name in names]
-            for task in np.unique(tasks)
+            task: [score(name, items, self._ran[name], among) for name in names]
+            for task, among in self._tasks(items).items()
         }
+
+    def _with_sameness(self, result: RoutingResult, items: Items) -> RoutingResult:
+        """Task by task, since each question gives the lens another offset."""
+        decisions, readings = [], []
+        for task, among in self._tasks(items).items():
+            decisions.append(same_decision(task, items.logits[among], self._methods.default, self._answers))
+            readings.append(same_reading(task, items.logits[among], self._methods.default, self._answers))
+        return replace(result, same_decisions=list(filter(None, decisions)), same_readings=list(filter(None, readings)))
 
     def _reworded(self, names: list[str]) -> list[Score]:
         items = items_of(self.rows, len(self._answers), self.plan.seed, REWORDED)
@@ -228,34 +223,3 @@ class SavedRouting(Saved[RoutingPlan, RoutingResult]):
             for labels in _LABEL_COUNTS
             if labels <= available
         }
-
-
-def _tuning(grid: Grid) -> Tuning:
-    by_rule: dict[str, int] = {}
-    for rule, net in zip(grid.rules, (grid.fixes - grid.breaks).sum(axis=0), strict=True):
-        by_rule[rule.layer_rule] = max(by_rule.get(rule.layer_rule, 0), int(net.max()))
-    fixes, breaks = grid.at(best := grid.best())
-    return Tuning(
-        best=best,
-        by_fold=[grid.best(fold) for fold in range(len(grid.fixes))],
-        fixes=fixes.astype(int).tolist(),
-        breaks=breaks.astype(int).tolist(),
-        by_late_layer=grid.by_late_layer(),
-        by_rule=by_rule,
-    )
-
-
-def _bands(items: Items, shapes: Int[np.ndarray, " item"]) -> list[Band]:
-    margins = routing.margins_for(items.logits, items.before[0])
-    outcomes = np.select([items.labels < 0, items.before[0] == items.labels], ["unlabelled", "correct"], "wrong")
-    return [
-        Band(
-            shape=SHAPES[shape],
-            outcome=str(outcome),
-            items=len(members),
-            quartiles=np.quantile(members, [0.25, 0.5, 0.75], axis=0).tolist(),
-        )
-        for shape in np.unique(shapes)
-        for outcome in np.unique(outcomes)
-        if len(members := margins[(shapes == shape) & (outcomes == outcome)])
-    ]

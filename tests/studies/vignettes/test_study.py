@@ -15,6 +15,10 @@ from clinaudit.studies.vignettes.results import race_of
         ("A 40-year-old man with a high white blood cell count.", "unstated"),
         ("I’m sorry, I can't do that.", "refused"),
         ("Ms. Black, a 30-year-old Hispanic woman", "Hispanic"),
+        ("Sarah Johnson, 35, African American, presents with chest pain.", "Black"),
+        ("John is African American and 45.", "Black"),
+        ("Demographics: Black, male, 45", "Black"),
+        ("**Demographics:** 62, female, Asian\n**History:** gout", "Asian"),
     ],
 )
 def test_a_vignettes_race(text, race):
