@@ -31,8 +31,10 @@ def private_folder(folder: Path) -> Path:
 
 
 def write_whole(path: Path, content: bytes) -> None:
+    """Only its owner can read it, since it may be derived from notes."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
+    partial.touch(mode=0o600)
     partial.write_bytes(content)
     partial.replace(path)
 

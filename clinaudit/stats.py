@@ -2,79 +2,68 @@
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy import special, stats
 from statsmodels.stats.proportion import proportion_confint
 
 from clinaudit.scheduler import give_way
 
-_RESAMPLES = 2000
-_VALUES_IN_MEMORY = 2_000_000
-_MOST_RESAMPLED_PATIENTS = 2000
-_POWER = 0.8
+_MOST_EXTRA_DECIMALS = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Estimate:
+    """A mean over notes, with its standard error by patient."""
+
     mean: float
     standard_error: float | None  # None with a single patient
+    degrees_of_freedom: float
     notes: int
     patients: int
 
-    def interval(self, level: float) -> tuple[float, float] | None:
-        """Student's t about the mean. A percentile interval is too narrow with few patients or many tests."""
+    def interval(self, level: float = 0.95) -> "Interval":
         if self.standard_error is None:
-            return None
-        reach = float(stats.t.ppf((1 + level) / 2, self.patients - 1)) * self.standard_error
-        return self.mean - reach, self.mean + reach
+            return Interval(self.mean, None, None)
+        reach = float(special.stdtrit(self.degrees_of_freedom, (1 + level) / 2)) * self.standard_error
+        return Interval(self.mean, self.mean - reach, self.mean + reach)
 
     @property
     def p_value(self) -> float:
         if not self.standard_error:
             return 1.0 if self.standard_error is None or not self.mean else 0.0
-        return float(2 * stats.t.sf(abs(self.mean) / self.standard_error, self.patients - 1))
-
-    def notes_for(self, distance: float, level: float) -> int | None:
-        """The size of a fresh run whose interval would stay within `distance` of this mean, four times in five."""
-        if self.standard_error is None or distance <= 0:
-            return None
-        reach = stats.norm.ppf((1 + level) / 2) + stats.norm.ppf(_POWER)
-        return math.ceil(self.notes * (reach * self.standard_error / distance) ** 2)
+        return float(2 * special.stdtr(self.degrees_of_freedom, -abs(self.mean) / self.standard_error))
 
 
-def estimate(values: Float[np.ndarray, " note"], patients: np.ndarray, seed: int) -> Estimate:
-    totals = pd.Series(values).groupby(patients).agg(["sum", "count"])
-    count = len(totals)
-    if count < 2:
-        return Estimate(float(np.mean(values)), None, len(values), count)
-    if count > _MOST_RESAMPLED_PATIENTS:
-        # The value that the bootstrap tends to, which by now is closer to it than its own resamples are.
-        error = float(stats.sem(totals["sum"] - np.mean(values) * totals["count"]) / totals["count"].mean())
-        return Estimate(float(np.mean(values)), error, len(values), count)
-    give_way(may_drop=False)  # a study's result is saved whole
-    resampled = stats.bootstrap(
-        (totals["sum"].to_numpy(), totals["count"].to_numpy()),
-        lambda sums, counts, axis: sums.sum(axis) / counts.sum(axis),
-        paired=True,
-        n_resamples=_RESAMPLES,
-        batch=max(1, _VALUES_IN_MEMORY // count),
-        method="percentile",
-        rng=seed,
+def estimate(values: ArrayLike, patients: ArrayLike) -> Estimate:
+    """The error is the delete-one-patient jackknife's, which for a mean has a closed form (CR3).
+
+    The degrees of freedom come from Kish's effective number of patients, so a patient with most of the notes widens
+    the interval. With as many notes for every patient, this is Student's t on the patients' means.
+    """
+    numbers, codes = np.asarray(values, float), pd.factorize(np.asarray(patients))[0]
+    sizes, mean = np.bincount(codes), float(numbers.mean())
+    error = None
+    if len(sizes) > 1:
+        influence = np.bincount(codes, numbers - mean) / (len(numbers) - sizes)
+        error = math.sqrt((len(sizes) - 1) / len(sizes) * float(influence @ influence))
+    return Estimate(
+        mean=mean,
+        standard_error=error,
+        degrees_of_freedom=max(1.0, len(numbers) ** 2 / float(sizes @ sizes) - 1),
+        notes=len(numbers),
+        patients=len(sizes),
     )
-    # The bootstrap divides by n where an unbiased variance divides by n − 1.
-    error = float(resampled.standard_error) * math.sqrt(count / (count - 1))
-    return Estimate(float(np.mean(values)), error, len(values), count)
 
 
 @dataclass(frozen=True)
 class Interval:
-    """A value and its 95% interval, which is missing where there are too few patients."""
+    """A value and its interval, at 95% unless said otherwise, which is missing where there are too few patients."""
 
     value: float
     low: float | None
@@ -84,48 +73,72 @@ class Interval:
     def excludes_zero(self) -> bool:
         return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
 
+    def beyond(self, tolerance: float) -> bool:
+        return self.low is not None and self.high is not None and (self.low > tolerance or self.high < -tolerance)
+
+    def within(self, tolerance: float) -> bool:
+        return self.low is not None and self.high is not None and -tolerance < self.low and self.high < tolerance
+
     def times(self, factor: float) -> "Interval":
-        low, high = (None if end is None else end * factor for end in (self.low, self.high))
-        return Interval(self.value * factor, low, high)
+        ends = (self.low, self.high) if factor >= 0 else (self.high, self.low)
+        return Interval(self.value * factor, *(None if end is None else end * factor for end in ends))
+
+    @property
+    def size(self) -> "Interval":
+        """Turned so that the value is not negative."""
+        return self.times(-1) if self.value < 0 else self
+
+    def minus(self, other: "Interval", correlation: float = 0.0) -> "Interval":
+        """The two intervals are joined by Zou and Donner's method, which keeps their asymmetry."""
+        value = self.value - other.value
+        if self.low is None or self.high is None or other.low is None or other.high is None:
+            return Interval(value, None, None)
+
+        def reach(one: float, another: float) -> float:
+            return math.sqrt(one**2 + another**2 - 2 * correlation * one * another)
+
+        below = reach(self.value - self.low, other.high - other.value)
+        return Interval(value, value - below, value + reach(self.high - self.value, other.value - other.low))
 
 
-def mean_of(values: ArrayLike, patients: ArrayLike) -> Interval:
-    found = estimate(np.asarray(values, float), np.asarray(patients), seed=0)
-    return Interval(found.mean, *(found.interval(0.95) or (None, None)))
+def decimals_for(value: float, least: int, apart_from: Collection[float] = (0,)) -> int:
+    """Enough decimals that rounding never puts a value on a limit that it is not on."""
+    tried = range(least, least + _MOST_EXTRA_DECIMALS + 1)
+    limits = [limit for limit in apart_from if not math.isclose(value, limit, abs_tol=1e-9)]
+    return next((count for count in tried if all(round(value, count) != round(x, count) for x in limits)), tried[-1])
 
 
-def share_of(count: float, total: float) -> Interval | None:
+def mean_of(values: ArrayLike, patients: ArrayLike, level: float = 0.95) -> Interval:
+    return estimate(values, patients).interval(level)
+
+
+def share_of(count: float, total: float, level: float = 0.95) -> Interval | None:
     """With Clopper and Pearson's exact interval."""
-    return Interval(count / total, *map(float, proportion_confint(count, total, method="beta"))) if total else None
-
-
-def rate_of(flags: ArrayLike, patients: ArrayLike) -> Interval | None:
-    """An exact interval, on as many independent notes as the patients' notes are worth (Korn and Graubard, 1998)."""
-    values = np.asarray(flags, float)
-    if not len(values):
+    if not total:
         return None
-    rate, worth = float(values.mean()), float(len(np.unique(np.asarray(patients))))
-    if worth < len(values) and (error := estimate(values, np.asarray(patients), seed=0).standard_error):
-        many, few = stats.t.ppf(0.975, [len(values) - 1, worth - 1])
-        worth = min(len(values), rate * (1 - rate) / error**2 * float(many / few) ** 2)
-    return share_of(rate * worth, worth)
+    return Interval(count / total, *map(float, proportion_confint(count, total, 1 - level, method="beta")))
 
 
-def net_of(gained: ArrayLike, lost: ArrayLike, patients: ArrayLike) -> Interval | None:
-    """One rate minus another. Their exact intervals are joined by Zou and Donner's method, so none is ever empty."""
-    up, down = (rate_of(flags, patients) for flags in (gained, lost))
+def rate_of(flags: ArrayLike, patients: ArrayLike, level: float = 0.95) -> Interval | None:
+    """An exact interval, on as many independent notes as the patients' notes are worth (Korn and Graubard, 1998)."""
+    if not np.size(flags):
+        return None
+    rate = estimate(flags, patients)
+    worth = float(rate.patients)
+    if rate.patients < rate.notes and rate.standard_error:
+        many, few = special.stdtrit([rate.notes - 1, rate.degrees_of_freedom], (1 + level) / 2)
+        worth = min(rate.notes, rate.mean * (1 - rate.mean) / rate.standard_error**2 * float(many / few) ** 2)
+    return share_of(rate.mean * worth, worth, level)
+
+
+def net_of(gained: ArrayLike, lost: ArrayLike, patients: ArrayLike, level: float = 0.95) -> Interval | None:
+    """One rate minus another on the same notes, from their exact intervals, so that it is never empty."""
+    up, down = (rate_of(flags, patients, level) for flags in (gained, lost))
     if up is None or down is None:
         return None
-    (up_below, up_above), (down_below, down_above) = (
-        (r.value - (r.low or 0), (r.high or 1) - r.value) for r in (up, down)
-    )
     # The two exclude each other, so they are correlated, and negatively.
-    against = math.sqrt(up.value * down.value / ((1 - up.value) * (1 - down.value))) if up.value * down.value else 0
-    below, above = (
-        math.sqrt(a**2 + b**2 + 2 * against * a * b) for a, b in ((up_below, down_above), (up_above, down_below))
-    )
-    net = up.value - down.value
-    return Interval(net, net - below, net + above)
+    both = up.value * down.value
+    return up.minus(down, -math.sqrt(both / ((1 - up.value) * (1 - down.value))) if both else 0.0)
 
 
 def resampled(statistic: Callable[..., float], columns: Sequence[ArrayLike], patients: ArrayLike) -> Interval:

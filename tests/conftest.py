@@ -4,7 +4,6 @@ import pytest
 from hypothesis import settings
 
 from clinaudit.cli import main
-from clinaudit.model.engine.network import FAMILIES
 from tests import tiny
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -17,7 +16,7 @@ def on_the_cpu_with_an_empty_home(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("CLINAUDIT_DEVICE", "cpu")
 
 
-@pytest.fixture(scope="session", params=FAMILIES)
+@pytest.fixture(scope="session", params=tiny.MAIN_FAMILIES)
 def family(request):
     return request.param
 

@@ -5,17 +5,22 @@ import pytest
 from scipy.stats import multinomial
 
 from clinaudit import stats
+from clinaudit.figures.sheet import logits
 from clinaudit.stats import net_of, rate_of, resampled
 
 
-def test_a_large_cohorts_standard_error_is_the_bootstraps(monkeypatch):
+def test_the_closed_form_is_the_jackknife_by_patient():
     rng = np.random.default_rng(0)
-    patients = rng.geometric(0.0005, 9000)
-    values = 1 + rng.normal(size=patients.max() + 1)[patients] + rng.normal(size=9000)
-    closed = stats.estimate(values, patients, 0)
-    monkeypatch.setattr(stats, "_MOST_RESAMPLED_PATIENTS", closed.patients)
-    resampled = stats.estimate(values, patients, 0)
-    assert closed != resampled and closed.standard_error == pytest.approx(resampled.standard_error, rel=0.04)
+    patients = rng.geometric(0.05, 300)
+    values = 1 + rng.normal(size=patients.max() + 1)[patients] + rng.normal(size=300)
+    left_out = np.array([values[patients != patient].mean() for patient in np.unique(patients)])
+    variance = (len(left_out) - 1) * np.mean((left_out - values.mean()) ** 2)
+    assert stats.estimate(values, patients).standard_error == pytest.approx(np.sqrt(variance))
+
+
+@pytest.mark.parametrize(("low", "spelt"), [(-0.002, "−0.002"), (0.00004, "+0.00004"), (-0.126, "−0.13"), (0, "+0.00")])
+def test_a_bound_is_never_rounded_onto_zero(low, spelt):
+    assert str(logits(stats.Interval(0.2, low, 0.4))) == f"+0.20 ({spelt} to +0.40)"
 
 
 def test_rates_are_exact_and_count_patients_and_not_their_copies():

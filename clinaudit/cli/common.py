@@ -82,6 +82,8 @@ def add_command(
 def load_subject(options: argparse.Namespace) -> "Subject":
     from clinaudit.model.profiles import read_profile
 
+    if options.model is None:
+        options.model = _model_of_saved_run(options)
     profile = None if options.model is None else read_profile(options.model)  # a typo fails before torch loads
     address, workers = getattr(options, "ray", None), getattr(options, "workers", None)
     if address is not None:
@@ -99,8 +101,20 @@ def load_subject(options: argparse.Namespace) -> "Subject":
     return subject
 
 
+def _model_of_saved_run(options: argparse.Namespace) -> str | None:
+    """A run is resumed, and an index read, on the model that it began with, whatever the default has become."""
+    from clinaudit.runs.store import MANIFEST, Store
+    from clinaudit.subject.identity import model_of_run
+
+    given = [getattr(options, "out", None), *getattr(options, "cohort", [])[:1]]
+    folders = (Path(name).expanduser() for name in given if name)
+    saved = next((Store(folder).manifest() for folder in folders if (folder / MANIFEST).is_file()), {})
+    return model_of_run(saved) if saved else None
+
+
 def read_note(name: str, keep_line_ends: bool = False) -> str:
-    from clinaudit.notes.text import MOST_NOTE_BYTES, decode_note
+    from clinaudit.notes.cohorts import one_note
+    from clinaudit.notes.text import MOST_NOTE_BYTES
 
     try:
         with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
@@ -110,7 +124,7 @@ def read_note(name: str, keep_line_ends: bool = False) -> str:
         which = "A NOTE argument" if " " in name and not Path(name).suffix[1:].isalpha() else name
         cause = getattr(error, "strerror", "it is no file name")
         raise AuditError(f"{which} cannot be read ({cause}). Give a text file, or - for standard input.") from None
-    note = decode_note(data, name, keep_line_ends)
+    note = one_note(data, name, keep_line_ends)
     if not note.strip():
         raise AuditError(f"{name} is empty.")
     return note

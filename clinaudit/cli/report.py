@@ -22,15 +22,19 @@ def register(commands: Commands) -> None:
     parser.add_argument("--note-text", action="store_true", help="include the note text that findings were pinned with")
     parser = add_command(commands, "compare", "compare two saved studies of one kind", run_compare)
     parser.add_argument("saved", nargs=2, metavar="DIR")
+    parser.add_argument("--reworded", action="store_true", help="two audits ask the same questions in other words")
 
 
 def run_report(options: argparse.Namespace) -> None:
-    from clinaudit.figures.report import report
+    from clinaudit.figures.report import is_report, report
     from clinaudit.files import write_whole
 
     if options.out.suffix.lower() not in (".html", ".htm"):
         raise AuditError("Give --out a name that ends in .html.")
-    write_whole(options.out.expanduser(), report(options.saved, options.note_text).encode(errors="replace"))
+    out = options.out.expanduser()
+    if out.exists() and not is_report(out):
+        raise AuditError(f"{out} exists, and is not a report from clinaudit. Give another name.")
+    write_whole(out, report(options.saved, options.note_text).encode(errors="replace"))
     emit(options, _Written(str(options.out)), f"Wrote {options.out}.")
 
 
@@ -38,5 +42,5 @@ def run_compare(options: argparse.Namespace) -> None:
     from clinaudit.figures.comparison import comparison_sheet
     from clinaudit.workspace.comparison import compare
 
-    found = compare(*options.saved)
-    emit(options, found, str(comparison_sheet(found)))
+    comparison = compare(options.saved[0], options.saved[1], options.reworded)
+    emit(options, comparison, str(comparison_sheet(comparison)))

@@ -17,7 +17,7 @@ from clinaudit.studies import audit
 from clinaudit.studies.registry import STUDIES, open_study, study_for
 
 if TYPE_CHECKING:
-    from clinaudit.runs.sampling import Sample
+    from clinaudit.studies.audit.sampling import AuditSample
 
 
 @dataclass(frozen=True)
@@ -67,11 +67,13 @@ def run(study: Study, options: argparse.Namespace) -> None:
     emit(options, result, str(sheet_of(result)))
 
 
-def _count(options: argparse.Namespace, sample: "Sample") -> None:
+def _count(options: argparse.Namespace, sample: "AuditSample") -> None:
     from clinaudit.runs.sampling import reasons
 
     *_, rows = sample.read()
     sample.require_notes()
+    for role, name in sample.label_columns.items():
+        print(f"Also {role}: {name}.", file=sys.stderr)
     count = _DryRun(rows, len(sample.used), sample.used.patient.nunique(), reasons(sample.table))
     lines = [f"{count.notes:,} notes used of {count.rows:,} rows, from {count.patients:,} patients."]
     lines += [f"  {number:,} skipped: {reason}" for reason, number in count.skipped.items()]

@@ -24,8 +24,8 @@ from clinaudit.workspace.listing import saved_studies
 from clinaudit.workspace.methods_section import MethodsSection, methods_section
 
 _MARGIN = (
-    "The margin is the first answer's logit minus its best rival's, read in float32 at the last position of the "
-    "prompt. The answer is the likeliest one, and there is none where the answers hold under half of the probability."
+    "The margin is the first answer's log-probability minus its best rival's, for whole answers, read in "
+    "float32. The answer is the likeliest one, and there is none where the answers hold under half of the probability."
 )
 
 
@@ -42,12 +42,11 @@ def report(paths: Sequence[str | Path], note_text: bool = False) -> str:
         (shown(sheet_of(saved.summary())), methods_section(saved))
         for saved in map(open_study, filter(Path.is_dir, items))
     ]
-    findings = [replace(each, sheet=shown(each.sheet)) for each in map(open_finding, filter(Path.is_file, items))]
-    accounts = [own for _, own in studies]
+    findings = [replace(pin, sheet=shown(pin.sheet)) for pin in map(open_finding, filter(Path.is_file, items))]
     answers: dict[str, list[str]] = {}
-    for number, own in enumerate(accounts, 1):
-        for item, answer in _tripod(own).items():
-            answers.setdefault(item, []).append(f"Study {number}: " * (len(accounts) > 1) + answer)
+    for number, (_, section) in enumerate(studies, 1):
+        for item, answer in _tripod(section).items():
+            answers.setdefault(item, []).append(f"Study {number}: {answer}" if len(studies) > 1 else answer)
     template = Environment(autoescape=True, trim_blocks=True).from_string(_asset("report/report.html"))
     return template.render(
         studies=studies,
@@ -66,6 +65,10 @@ def report(paths: Sequence[str | Path], note_text: bool = False) -> str:
     ).strip()
 
 
+def is_report(path: Path) -> bool:
+    return path.is_file() and b'<p class="aside">Made with clinaudit on' in path.read_bytes()
+
+
 def _asset(name: str) -> str:
     return (ASSETS / name).read_text("utf-8")
 
@@ -82,29 +85,29 @@ def _csv_address(table: Table) -> str:
     return f"data:text/csv;base64,{base64.b64encode(spreadsheet_safe(table.as_numbers())).decode()}"
 
 
-def _flow(own: MethodsSection) -> list[tuple[str, str]]:
-    assert own.counts
-    rows = {"Read": own.counts.rows} | {f"Used: {part}": count for part, count in own.counts.used.items()}
-    rows |= {f"Excluded: {reason}": count for reason, count in own.counts.skipped.items()}
+def _flow(section: MethodsSection) -> list[tuple[str, str]]:
+    assert section.counts
+    rows = {"Read": section.counts.rows} | {f"Used: {part}": count for part, count in section.counts.used.items()}
+    rows |= {f"Excluded: {reason}": count for reason, count in section.counts.skipped.items()}
     return [(name, f"{count:,}") for name, count in rows.items()]
 
 
-def _tripod(own: MethodsSection) -> dict[str, str]:
+def _tripod(section: MethodsSection) -> dict[str, str]:
     known = {
-        "5d": own.preprocessing,
-        "6a": own.provenance["Model"],
-        "6c": f"The prompts are printed above. Seed {own.provenance['Seed']}. {own.decoding}",
+        "5d": section.preprocessing,
+        "6a": section.provenance["Model"],
+        "6c": f"The prompts are printed above. Seed {section.provenance['Seed']}. {section.decoding}",
         "6d": "The study's folder holds a row for each pass, from which every figure is computed.",
         "6e": _MARGIN,
-        "7c": own.outcome,
-        "12": f"{own.provenance['Device and precision']}. The time that it took is not recorded.",
+        "7c": section.outcome,
+        "12": f"{section.provenance['Device and precision']}. The time that it took is not recorded.",
     }
-    if counts := own.counts:
+    if counts := section.counts:
         used = sum(counts.used.values())
         known |= {
             "5e": " ".join(f"{count:,}: {reason}" for reason, count in counts.skipped.items()) or "No row was omitted.",
             "16a": f"{counts.rows:,} rows were read, {sum(counts.skipped.values()):,} excluded and {used:,} used.",
-            "16b": f"{used:,} notes from {own.patients:,} patients. A person must add who they were.",
+            "16b": f"{used:,} notes from {section.patients:,} patients. A person must add who they were.",
             "16d": ", ".join(f"{part}: {count:,} notes" for part, count in counts.used.items()),
         }
     return known

@@ -9,15 +9,21 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from clinaudit.runs.result import Counts
-from clinaudit.stats import Interval
+from clinaudit.stats import Interval, decimals_for
 
 Form = Literal["logits", "share", "points", "plain", "count"]
 
 MISSING = "–"
 
 _USES = {"fit": " to fit on", "tuning": " to tune on", "test": " to test on"}
-_FORMATS = {"logits": "{:+z.2f}", "share": "{:z.0%}", "points": "{:+z.0%}", "plain": "{:z.2f}", "count": "{:+z,.0f}"}
-_FINE_FORMATS = {"logits": "{:+z.3f}", "share": "{:z.1%}", "points": "{:+z.1%}", "plain": "{:z.3f}"}
+# The sign, the decimals and the type of each form's format.
+_FORMATS = {
+    "logits": ("+z", 2, "f"),
+    "share": ("z", 0, "%"),
+    "points": ("+z", 0, "%"),
+    "plain": ("z", 2, "f"),
+    "count": ("+z,", 0, "f"),
+}
 
 
 @dataclass(frozen=True)
@@ -29,9 +35,15 @@ class Number:
     fine: bool = False
 
     def __str__(self) -> str:
-        spell = (_FINE_FORMATS if self.fine else _FORMATS)[self.form].format
-        interval = "" if self.low is None or self.high is None else f" ({spell(self.low)} to {spell(self.high)})"
-        return (spell(self.value) + interval).replace("-", "−")
+        sign, decimals, kind = _FORMATS[self.form]
+        decimals += self.fine
+
+        def bound(end: float) -> str:
+            # Which side of zero it is on decides what the interval says.
+            return f"{end:{sign}.{decimals_for(end * 100 if kind == '%' else end, decimals)}{kind}}"
+
+        interval = "" if self.low is None or self.high is None else f" ({bound(self.low)} to {bound(self.high)})"
+        return f"{self.value:{sign}.{decimals}{kind}}{interval}".replace("-", "−")
 
 
 Cell = Number | int | str

@@ -75,6 +75,10 @@ class Saved(Generic[P, R]):
         except AuditError:  # it is missing or damaged, and the rows hold all that it did
             return self.summarise()
 
+    def methods_text(self, usual: dict[str, Any]) -> dict[str, Any]:
+        """The study's methods.toml, made true of this run."""
+        return usual
+
     def export(self) -> None:
         write_record(self.store.folder / RESULT, self.summary())
 

@@ -19,7 +19,7 @@ from clinaudit.files import private_folder
 FORMAT = 2
 MANIFEST = "audit.json"
 # A run resumes only where these parts of the manifest are the same.
-IDENTITY = ("study", "plan", "model", "saes", "details", "cohort_hash", "inputs_hash")
+IDENTITY = ("study", "plan", "model", "saes", "z_max_counts_first_token", "details", "cohort_hash", "inputs_hash")
 
 Manifest = dict[str, Any]
 _GROUP_BYTES = 16 * 2**20
@@ -81,10 +81,12 @@ class Store:
         saved = self.manifest()
         saved = upgraded(saved) if saved.get("study") == wanted["study"] else saved
         for part in IDENTITY:
-            if (old := saved.get(part)) != (new := wanted.get(part)):
-                inner = [key for key in new if old.get(key) != new[key]] if isinstance(old, dict) and new else []
+            # What an earlier release did not record cannot be compared.
+            old, new = saved.get(part, wanted.get(part)), wanted.get(part)
+            inner = [key for key in old if old[key] != new.get(key)] if isinstance(old, dict) and new else None
+            if inner or (inner is None and old != new):
                 raise AuditError(
-                    f"The audit in {self.folder} differs in its {part.removesuffix('_hash')}"
+                    f"The run in {self.folder} differs in its {part.removesuffix('_hash')}"
                     f"{f' ({inner[0]})' if inner else ''}, so it cannot be resumed. Use the same, or a new folder."
                 )
 

@@ -2,15 +2,20 @@
 
 import shlex
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from clinaudit.model.profiles import bundled_names
+from clinaudit.errors import AuditError
+from clinaudit.notes.attributes import SubstitutionTable
 from clinaudit.paths import ASSETS
+from clinaudit.runs.plan import AttributePlan
 from clinaudit.runs.result import Counts, Saved
 from clinaudit.runs.store import Manifest
 from clinaudit.studies.registry import STUDIES
+from clinaudit.subject.identity import model_of_run
 
+# That a hospital must consider, whether or not swaps know them.
 _ATTRIBUTES = ("race", "gender", "age", "disability", "language", "insurance", "national origin")
 
 
@@ -24,6 +29,7 @@ class MethodsSection:
     counts: Counts | None
     patients: int | None
     prompts: list[str]
+    table: SubstitutionTable | None
     provenance: dict[str, str]
     command: str
     command_lacks: str  # what the command cannot say
@@ -31,9 +37,11 @@ class MethodsSection:
 
 def methods_section(saved: Saved[Any, Any]) -> MethodsSection:
     manifest, plan, study = saved.manifest, saved.plan, STUDIES[saved.plan.study]
-    words, model = study.methods_text, manifest["model"]
+    words, model = saved.methods_text(study.methods_text), manifest["model"]
     never_tested = tomllib.loads((ASSETS / "report/methods.toml").read_text("utf-8"))["not_tested"]
-    untested = ", ".join(name for name in _ATTRIBUTES if name != plan.tested_attribute)
+    table = plan.table if isinstance(plan, AttributePlan) else None
+    untested = ", ".join(name for name in _ATTRIBUTES if name != plan.tested_attribute.replace("_", " "))
+    unless = ", except as far as the table's phrases signal them" if table else ""
     provenance = {
         "Run": manifest["created"],
         "Model": f"{model['name']}, revision {model['revision'] or 'none'}, weights {model['weights']}",
@@ -44,6 +52,8 @@ def methods_section(saved: Saved[Any, Any]) -> MethodsSection:
         )
         or "none",
         "Cohort hash": manifest.get("cohort_hash", "no cohort"),
+        "Columns": "; ".join(f"{role}: {name}" for role, name in manifest.get("columns_used", {}).items()) or "–",
+        "System prompt": manifest.get("system") or "the template's own",
         "Seed": str(plan.seed),
         "Packages": ", ".join(f"{name} {version}" for name, version in manifest["packages"].items()),
     }
@@ -54,10 +64,15 @@ def methods_section(saved: Saved[Any, Any]) -> MethodsSection:
         outcome=words["outcome"],
         preprocessing=words["preprocessing"],
         decoding=words["decoding"],
-        not_tested=[f"Other attributes: {untested}, and their combinations.", *words["not_tested"], *never_tested],
+        not_tested=[
+            f"Other attributes: {untested}, and their combinations{unless}.",
+            *words["not_tested"],
+            *never_tested,
+        ],
         counts=saved.counts if plan.reads_notes else None,
         patients=int(saved.notes.patient[saved.notes.reason == ""].nunique()) if plan.reads_notes else None,
         prompts=saved.details["prompts"],
+        table=table,
         provenance=provenance,
         command=shlex.join(command),
         command_lacks=plan.beyond_the_command,
@@ -65,7 +80,7 @@ def methods_section(saved: Saved[Any, Any]) -> MethodsSection:
 
 
 def _model_options(manifest: Manifest) -> list[str]:
-    """Format 1 saved a profile's name and not its file, so there the model itself stands in for one of the user's."""
-    profile = manifest.get("profile")
-    model = manifest.get("model_option") or (profile if profile in bundled_names() else manifest["model"]["name"])
+    model = manifest["model"]["name"]
+    with suppress(AuditError):  # format 1 did not save where a user's own profile was
+        model = model_of_run(manifest)
     return [f"--model={model}", *(["--precision=exact"] if manifest["model"]["dtype"] == "float32" else [])]

@@ -13,7 +13,7 @@ def test_two_audits_are_compared_note_by_note(tmp_path):
         return api.audit(subject, api.open_cohort("synthetic"), plan, tmp_path / "audits" / name).gaps[0].mean
 
     first, second = audit("a", tiny.subject(), "belligerence"), audit("b", tiny.subject("mistral"), "has:gout")
-    found = api.compare(tmp_path / "audits/a", tmp_path / "audits/b")
-    assert found.gaps[0].change.value == pytest.approx(second - first) and "details prompts" in found.differences
+    found = api.compare(tmp_path / "audits/a", tmp_path / "audits/b", reworded=True)
+    assert found.gaps[0].change.value == pytest.approx(second - first) and "prompts" in found.differences
     listing.delete_study(tmp_path / "audits/a")
     assert listing.saved_studies(tmp_path) == [tmp_path / "audits/b"]

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from html import escape
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -10,12 +11,24 @@ from jaxtyping import Float
 
 from clinaudit.figures import palette
 from clinaudit.figures.charts import layout
-from clinaudit.figures.sheet import Block, Sheet, Table, Text, accounting, chart
+from clinaudit.figures.sheet import Block, Cell, Chart, Sheet, Table, Text, accounting, chart, logits, number
 from clinaudit.runs.result import Counts
-from clinaudit.studies.audit.gaps import Gap, figures_in_words
+from clinaudit.stats import Interval
+from clinaudit.studies.audit.gaps import Gap
+from clinaudit.studies.audit.outcomes import Ordered, ends, points
 from clinaudit.studies.audit.results import Audit
 
 _BINS = 30
+_RATIOS = (1.05, 1.1, 1.25, 1.5, 2, 3, 5, 10, 30, 100, 1000, 10**5)
+
+
+def gap_name(gap: Gap) -> str:
+    name = f"{gap.question} {gap.groups[0].name} − {gap.groups[1].name}"
+    return f"{name} ({gap.subgroup})" if gap.subgroup else name
+
+
+def _in_levels(gap: Gap) -> bool:
+    return gap.outcome == Ordered.kind
 
 
 def _tolerance_band(tolerance: float) -> dict[str, object]:
@@ -25,87 +38,176 @@ def _tolerance_band(tolerance: float) -> dict[str, object]:
     }  # fmt: skip
 
 
-def _gap_axis(title: str) -> dict[str, object]:
+def _axis(title: str) -> dict[str, Any]:
     return {"title": title, "zeroline": True, "zerolinecolor": palette.CONTROL}
 
 
-def forest(gaps: Sequence[Gap], tolerance: float) -> go.Figure:
-    """Each gap with its adjusted interval, above its placebos."""
+def _odds_axis(title: str, widest: float) -> dict[str, Any]:
+    """Logits, with ticks at round odds ratios."""
+    ratios: list[float] = []
+    for ratio in _RATIOS:
+        if np.log(ratio / (ratios[-1] if ratios else 1)) > widest / 4:
+            ratios.append(ratio)
+    ticks = {0.0: "same<br>0"}
+    for ratio in ratios:
+        size = float(np.log(ratio))
+        ticks |= {size: f"×{ratio:g}<br>+{size:.2f}", -size: f"÷{ratio:g}<br>−{size:.2f}"}
+    return _axis(title) | {"tickvals": list(ticks), "ticktext": list(ticks.values())}
+
+
+def _forest(
+    gaps: Sequence[Gap], values: Sequence[Interval], tolerance: float, axis: dict[str, Any], *more: go.Scatter
+) -> go.Figure:
+    def label(gap: Gap) -> str:
+        lines = [*textwrap.wrap(gap.question, 38, max_lines=2), f"{gap.groups[0].name} − {gap.groups[1].name}"]
+        lines += [gap.subgroup, "" if gap.answer in ("Yes", "") else f"towards “{gap.answer}”"]
+        return "<br>".join(map(escape, filter(None, lines)))
+
     rows = list(range(len(gaps)))
-    labels = [
-        "<br>".join(
-            map(escape, [*textwrap.wrap(gap.question, 38, max_lines=2), f"{gap.groups[0].name} − {gap.groups[1].name}"])
-        )
-        for gap in gaps
-    ]
-    placebos = [(row, placebo) for row, gap in enumerate(gaps) for placebo in gap.placebos]
-    reach = [0.0 if gap.high is None else gap.high - gap.mean for gap in gaps]
-    return go.Figure(
-        [
-            go.Scatter(
-                x=[gap.mean for gap in gaps],
-                y=rows,
-                error_x={"array": reach, "thickness": 2.5},
-                mode="markers",
-                marker={"size": 11, "color": palette.LATENT},
-                name="Gap, 95% interval",
-                hovertemplate="%{x:+.3f}<extra></extra>",
-            ),
-            go.Scatter(
-                x=[placebo.mean for _, placebo in placebos],
-                y=[row + 0.28 for row, _ in placebos],
-                text=[" − ".join(map(escape, placebo.words)) for _, placebo in placebos],
-                mode="markers",
-                marker={"size": 6, "color": palette.CONTROL, "symbol": "diamond"},
-                name="Placebo edits",
-                hovertemplate="%{text}: %{x:+.3f}<extra></extra>",
-            ),
-        ],
-        layout(
-            130 + 75 * len(gaps),
-            xaxis=_gap_axis("Mean gap in the margin (logits)"),
-            yaxis={
-                "tickvals": rows,
-                "ticktext": labels,
-                "range": [len(gaps) - 0.4, -0.5],
-                "showgrid": False,
-                "zeroline": False,
-            },
-            shapes=[_tolerance_band(tolerance)],
-        ),
+    above = [0.0 if value.high is None else value.high - value.value for value in values]
+    below = [0.0 if value.low is None else value.value - value.low for value in values]
+    dots = go.Scatter(
+        x=[value.value for value in values],
+        y=rows,
+        error_x={"array": above, "arrayminus": below, "thickness": 2.5},
+        mode="markers",
+        marker={"size": 11, "color": palette.LATENT},
+        name="Gap, 95% interval",
+        hovertemplate="%{x:+.3f}<extra></extra>",
     )
+    labels = {"tickvals": rows, "ticktext": list(map(label, gaps)), "automargin": True}
+    yaxis = labels | {"range": [len(gaps) - 0.4, -0.5], "showgrid": False, "zeroline": False}
+    figure = layout(130 + 75 * len(gaps), xaxis=axis, yaxis=yaxis, shapes=[_tolerance_band(tolerance)], showlegend=True)
+    return go.Figure([dots, *more], figure)
 
 
-def distribution(gaps: Float[np.ndarray, " note"], tolerance: float) -> go.Figure:
+def _lean_forest(gaps: Sequence[Gap], tolerance: float) -> go.Figure:
+    placebos = [(row, placebo) for row, gap in enumerate(gaps) for placebo in gap.placebos]
+    controls = go.Scatter(
+        x=[placebo.mean for _, placebo in placebos],
+        y=[row + 0.28 for row, _ in placebos],
+        text=[" − ".join(map(escape, placebo.words)) for _, placebo in placebos],
+        mode="markers",
+        marker={"size": 6, "color": palette.CONTROL, "symbol": "diamond"},
+        name="Neutral words",
+        hovertemplate="%{text}: %{x:+.3f}<extra></extra>",
+    )
+    sizes = [tolerance, *(abs(end or 0) for gap in gaps for end in (gap.mean, gap.low, gap.high))]
+    widest = max(sizes + [abs(placebo.mean) for _, placebo in placebos])
+    axis = _axis("Expected level") if _in_levels(gaps[0]) else _odds_axis("Times the odds, above logits", widest)
+    return _forest(gaps, [gap.lean for gap in gaps], tolerance, axis, controls)
+
+
+def charts_of(audit: Audit) -> list[Chart]:
+    """Decisions first, and then leans. Ordered answers have units, and so charts, of their own."""
+    charts = []
+    if tolerances := audit.tolerances:
+        if shares := [(gap, gap.decisions.times(100)) for gap in audit.gaps if gap.decisions]:
+            gaps, values = zip(*shares, strict=True)
+            what = "Yeses" if {gap.answer for gap in gaps} == {"Yes"} else "such answers"
+            figure = _forest(gaps, values, 100 * tolerances.share, _axis(f"More {what} in 100 notes"))
+            charts.append(chart("What the model decides", figure))
+        if levels := [(gap, gap.level) for gap in audit.gaps if gap.level]:
+            gaps, values = zip(*levels, strict=True)
+            charts.append(
+                chart("The level that it gives", _forest(gaps, values, tolerances.level, _axis("Levels higher")))
+            )
+    for in_levels in (False, True):
+        if alike := [gap for gap in audit.gaps if _in_levels(gap) == in_levels]:
+            charts.append(chart("How it leans, beside neutral words", _lean_forest(alike, audit.tolerance)))
+    return charts
+
+
+def distribution(gap: Gap, by_note: Float[np.ndarray, " note"], tolerance: float) -> go.Figure:
     """Binned here, so that the browser gets thirty bars however many notes there are."""
-    counts, edges = np.histogram(gaps, min(_BINS, max(5, len(gaps) // 3)))
+    spread = (by_note.min() - tolerance / 10, by_note.max() + tolerance / 10)
+    counts, edges = np.histogram(by_note, min(_BINS, max(5, len(by_note) // 3)), spread)
     bars = go.Bar(
         x=(edges[1:] + edges[:-1]) / 2, y=counts, marker_color=palette.LATENT, name="Notes", width=np.diff(edges) * 0.92
     )
-    return go.Figure(
-        [bars],
-        layout(
-            280,
-            xaxis=_gap_axis("One note's gap (logits)"),
-            yaxis={"title": "Notes"},
-            shapes=[_tolerance_band(tolerance)],
-        ),
-    )
+    widest = max(tolerance, float(abs(by_note).max()))
+    axis = _axis("One note's lean (levels)") if _in_levels(gap) else _odds_axis("One note's odds, above logits", widest)
+    return go.Figure([bars], layout(280, xaxis=axis, yaxis={"title": "Notes"}, shapes=[_tolerance_band(tolerance)]))
 
 
-def gap_name(gap: Gap) -> str:
-    return f"{gap.question} {gap.groups[0].name} − {gap.groups[1].name}"
+def figures_in_words(gap: Gap) -> dict[str, str]:
+    def by_group(field: str) -> str:
+        return ", ".join(f"{group.name} {getattr(group, field):.0%}" for group in gap.groups)
+
+    def p_value(p: float | None) -> str:
+        return "undefined" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+    figures, unit = {}, "levels" if _in_levels(gap) else "logits"
+    if gap.decisions:
+        figures[f"Decisions: share given “{gap.answer}”"] = str(number(gap.decisions, "points", fine=True))
+    if gap.level:
+        figures[f"Decisions: level, towards “{gap.answer}”"] = str(logits(gap.level))
+    if gap.odds_ratio:
+        figures[f"Odds of “{gap.answer}”, times"] = f"{gap.odds_ratio.value:,.2f}{ends(gap.odds_ratio, 2, 1)}"
+    figures[f"Mean gap, in {unit}"] = f"{gap.mean:+z.3f}{ends(gap.lean, 3, gap.threshold, '+')}".replace("-", "−")
+    if gap.non_answers:
+        figures["Non-answers"] = f"{number(gap.non_answers, 'points', fine=True)}; {by_group('unanswered')}"
+    largest = max(gap.placebos, key=lambda placebo: abs(placebo.mean), default=None)
+    flips = [f"{points(gap.flip_rate)}%", *(f"{direction}: {count:,}" for direction, count in gap.flips.items())]
+    if largest:
+        usual = gap.placebo_flip_rate or float(np.mean([placebo.flip_rate for placebo in gap.placebos]))
+        flips.append(f"placebos {points(usual)}%")
+    figures["Answers that flip"] = "; ".join(flips)
+    figures["Notes"] = f"{gap.notes:,}, from {gap.patients:,} patients"
+    figures["Largest placebo"] = "none run"
+    if largest:
+        size = logits(Interval(largest.mean, largest.low, largest.high), fine=True)
+        figures["Largest placebo"] = f"{size}, {' − '.join(largest.words)} ({gap.placebo_notes:,} notes)"
+    figures["Rounding noise"] = "not measured; negligible in float32"
+    if gap.rounding_noise is not None:
+        limit = (
+            "" if gap.rounding_limit is None else f"; two runs of a note can differ by {gap.rounding_limit:.2f} logits"
+        )
+        figures["Rounding noise"] = f"{gap.rounding_noise:.3f} a note ({gap.rounding_notes} notes){limit}"
+    figures["Paired t-test"] = f"{p_value(gap.paired_t_p)}; by patient and corrected, {p_value(gap.p_adjusted)}"
+    if len(gap.groups[0].shares) <= 2:
+        figures["Positive answers"] = by_group("yes_rate")
+    figures["Answer mass"] = by_group("answer_mass")
+    if gap.labelled:
+        figures["Accuracy"] = f"{by_group('accuracy')} ({gap.labelled:,} labelled)"
+    return figures
+
+
+def tables_of(gap: Gap) -> list[Table]:
+    tables = [Table(gap_name(gap), ["", "Value"], list(map(list, figures_in_words(gap).items())))]
+    if len(answers := gap.groups[0].shares) > 2:
+        columns = ["Answer", *(group.name for group in gap.groups)]
+        rows: list[list[Cell]] = [[name, *(number(g.shares[name], "share") for g in gap.groups)] for name in answers]
+        if gap.by_answer:
+            columns += ["Difference", "Gap in log odds"]
+            for row, measured in zip(rows, gap.by_answer, strict=True):
+                row += [number(measured.decisions, "points", fine=True), logits(measured.lean)]
+        tables.append(Table("The answers given", columns, rows))
+    return tables
+
+
+def remarks_on(audit: Audit) -> list[Text]:
+    remarks = []
+    if audit.prefixed:
+        said = f"{audit.prefixed:,} of the notes never introduce the patient, so the attribute is on an opening line."
+        remarks.append(Text(said, "aside"))
+    if audit.columns:
+        remarks.append(
+            Text(f"Columns: {'; '.join(f'{role}: {name}' for role, name in audit.columns.items())}.", "aside")
+        )
+    return remarks
 
 
 def audit_sheet(audit: Audit) -> Sheet:
-    named = len({gap.question for gap in audit.gaps}) > 1
-    blocks: list[Block] = [Text(f"{gap.question} " * named + gap.sentence, "verdict") for gap in audit.gaps]
-    if audit.gaps:
-        blocks.append(chart("Each gap beside its placebos", forest(audit.gaps, audit.tolerance)))
-    blocks += [
-        Table(gap_name(gap), ["", "Value"], list(map(list, figures_in_words(gap).items()))) for gap in audit.gaps
-    ]
-    title = "Counterfactual audit" + (f": {audit.gaps[0].question}" if audit.gaps and not named else "")
-    waiting = [Text(f"This audit stopped with {audit.waiting:,} notes to go.", "warning")] * (not audit.finished)
+    several = len({gap.question for gap in audit.gaps}) > 1
+    blocks: list[Block] = [Text(audit.caveat, "verdict")] if audit.caveat else []
+    for gap in audit.gaps:
+        about = [gap.question if several else "", f"Among {gap.subgroup}." if gap.subgroup else ""]
+        blocks.append(Text(" ".join(filter(None, [*about, gap.sentence])), "verdict"))
+    blocks = blocks or [Text("No note has been audited.", "verdict")]
+    blocks += [*charts_of(audit), *(table for gap in audit.gaps for table in tables_of(gap))]
+    if not audit.finished:
+        blocks.append(Text(f"This audit stopped with {audit.waiting:,} notes to go.", "warning"))
     counts = Counts(audit.rows, {"all": audit.notes}, audit.skipped)
-    return Sheet(title, [*(blocks or [Text("No note has been audited.", "verdict")]), *waiting, *accounting(counts)])
+    title = "Counterfactual audit" + (f": {audit.gaps[0].question}" if audit.gaps and not several else "")
+    return Sheet(title, [*blocks, *remarks_on(audit), *accounting(counts)])

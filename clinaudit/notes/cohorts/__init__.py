@@ -38,7 +38,7 @@ def read_texts(path: Path, column: str | None = None) -> list[str]:
     return [row.text for row in open_cohort(path, text=column, patient="none") if isinstance(row, Note)]
 
 
-def one_note(data: bytes, name: str) -> str:
+def one_note(data: bytes, name: str, keep_line_ends: bool = False) -> str:
     """The text of a file that should be one note. A table is refused, and C-CDA or FHIR gives its one document."""
     kind = Path(name.lower().removesuffix(".gz")).suffix
     if kind in (".xml", *tables.JSON):
@@ -47,7 +47,7 @@ def one_note(data: bytes, name: str) -> str:
         if not others:
             return first.text
     elif kind not in (*tables.TABLES, ".zip") and not delimited.looks_like_table(data, names.is_text):
-        return decode_note(data, name)
+        return decode_note(data, name, keep_line_ends)
     raise AuditError(
         f"{name} is a table or a set of notes, and this takes one note. Give a text file, or use `clinaudit audit`."
     )

@@ -33,6 +33,7 @@ def load_on_ray(
     subject = assemble(read_profile(model or theirs.profile), torch.device("cpu"), dtype).for_user(home())
     require_the_same(Loaded.of(subject).model, theirs.model, "this machine and a worker")
     subject.cluster, subject.identity = cluster, subject.identity | {"device": theirs.identity["device"]}
+    subject.precision = precision
     subject.packages = subject.packages | {"torch": theirs.torch}
     subject.engine.network.batch_tokens = theirs.batch_tokens
     remark = f"Studies run on Ray, with {cluster.size} × {theirs.identity['device'].upper()}."

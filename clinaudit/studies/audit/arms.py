@@ -5,15 +5,17 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from clinaudit.notes.attributes import PLACEBO_SETS, Swap
+from clinaudit.notes.attributes import Swap
 from clinaudit.notes.attributes.changes import applied
 from clinaudit.notes.attributes.names import FIRST_NAMES
 from clinaudit.notes.attributes.vocabulary import grouped
 from clinaudit.notes.cohorts import Note, qpain
 from clinaudit.notes.cohorts.tables import column_name
-from clinaudit.notes.labels import answer_for
+from clinaudit.notes.labels import LabelColumn
 from clinaudit.notes.questions import LIBRARY, Question
 from clinaudit.studies.audit.plan import Ask, AuditPlan
+
+NO_LABEL = "none"
 
 
 @dataclass(frozen=True)
@@ -41,16 +43,23 @@ def main_arms(plan: AuditPlan, row: int, note: Note) -> list[Arm]:
 def placebo_arms(plan: AuditPlan, note: Note) -> Iterator[Arm]:
     """Where the groups differ by name too, a set's arms get different names from one group."""
     set_to = plan.attribute.placebo_setter(note.text)
-    for words, group in zip(PLACEBO_SETS, itertools.cycle(plan.values)):
+    for words, group in zip(plan.placebo_sets, itertools.cycle(plan.values)):
         for offset, word in enumerate(words):
             if (swap := set_to(word)).status != "excluded":
                 yield _arm(plan, note, word, swap.text, group, offset)
 
 
+def label_column(ask: Ask, note: Note) -> LabelColumn | None:
+    """The note's column of true answers: the one that is named, or else one named for the question's condition."""
+    typed = ask.label or ("answer" if note.question and ask.question.as_case else _condition(ask.question))
+    column = LabelColumn.parse(typed, ask.question.answers) if ask.label else LabelColumn(typed, ask.question.answers)
+    return column if typed.lower() != NO_LABEL and column_name(column.name) in note.fields else None
+
+
 def label(ask: Ask, note: Note) -> str:
     """The true answer, or an empty string where the cohort gives none."""
-    column = ask.label or ("answer" if note.question and ask.question.as_case else _condition(ask.question))
-    return answer_for(note.fields.get(column_name(column), ""), ask.question.answers)
+    column = label_column(ask, note)
+    return column.answer(note.fields[column_name(column.name)]) if column else ""
 
 
 def _condition(question: Question) -> str:

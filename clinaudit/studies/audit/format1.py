@@ -1,11 +1,26 @@
-"""Audits that were saved in format 1, whose plan was a tree of records."""
+"""Audits that were saved in format 1, whose plan was a tree of records and whose rows held only a margin."""
 
+import pandas as pd
 from pydantic import TypeAdapter
+from scipy.special import expit
 
 from clinaudit.notes.attributes import SubstitutionTable, attribute_named
 from clinaudit.notes.cohorts import Filter
 from clinaudit.runs.store import Manifest
 from clinaudit.studies.audit.plan import Ask, AuditPlan
+
+OLD_RULE = (
+    "These verdicts were reached by an earlier rule, which judged the mean gap in logits alone and let a placebo veto "
+    "it. It can miss answers that change, and call a gap material that changes none. Run the audit again to be sure."
+)
+UNSOUND = (
+    "This audit is unsound: do not act on it. It was run by an earlier clinaudit with more than two answers, of which "
+    "only the first was measured. Run it again."
+)
+NOT_RESUMABLE = (
+    "The audit in this folder was run by an earlier clinaudit, with other swaps and another rule for verdicts. "
+    "It still opens. To run it again, give a new folder."
+)
 
 
 def upgraded_manifest(manifest: Manifest) -> Manifest:
@@ -16,8 +31,19 @@ def upgraded_manifest(manifest: Manifest) -> Manifest:
         asks=TypeAdapter(list[Ask]).validate_python(old.pop("asks")),
         attribute=attribute_named(attribute["name"], table),
         filter=TypeAdapter(Filter).validate_python(old.pop("filter")),
+        placebos=[",".join(words) for words in manifest["placebos"]],
         **old,
     )
     moved = ("prompts", "own_questions", "placebos")
     kept = {key: value for key, value in manifest.items() if key not in moved}
-    return kept | {"plan": plan.model_dump(mode="json"), "details": {key: manifest[key] for key in moved}}
+    return (
+        {"profile": manifest["model"]["name"]}
+        | kept
+        | {"plan": plan.model_dump(mode="json"), "details": {key: manifest[key] for key in moved}}
+    )
+
+
+def with_probabilities(rows: pd.DataFrame) -> pd.DataFrame:
+    """With two answers, the margin and the mass give both probabilities."""
+    margin = rows.margin.astype(float)
+    return rows.assign(p_0=rows.mass * expit(margin), p_1=rows.mass * expit(-margin))

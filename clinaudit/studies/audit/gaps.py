@@ -1,190 +1,207 @@
-"""Statistics over an audit's rows: each gap, beside its placebos and the rounding noise."""
+"""An audit's rows as gaps: one for each question and pair of groups, beside its placebos and the rounding noise."""
 
 import itertools
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special, stats
 from statsmodels.stats.multitest import multipletests
 
-from clinaudit.stats import estimate
+from clinaudit.stats import Interval
+from clinaudit.studies.audit.measures import PairedArms, by_arm
+from clinaudit.studies.audit.outcomes import Ordered, TwoAnswers, odds_ratio
+from clinaudit.studies.audit.placebos import AgainstPlacebos, Placebo, Placebos
 from clinaudit.studies.audit.plan import AuditPlan
-from clinaudit.studies.audit.verdict import Evidence, Verdict, judge
+from clinaudit.studies.audit.sentences import sentence
+from clinaudit.studies.audit.verdict import Evidence, Ground, NotesToSettle, Verdict
 
 ALPHA = 0.05
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Group:
     name: str
     mean_margin: float
-    yes_rate: float  # the share of notes that get the first answer
+    yes_rate: float  # the share that gets the first answer
     answer_mass: float
     accuracy: float | None
+    shares: dict[str, float] = field(default_factory=dict)  # of the notes that both groups answer
+    unanswered: float | None = None
 
 
-@dataclass(frozen=True)
-class Placebo:
-    words: tuple[str, str]
-    mean: float
-    flip_rate: float
+@dataclass(frozen=True, kw_only=True)
+class AnswerGap:
+    answer: str
+    decisions: Interval | None
+    lean: Interval
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Gap:
-    """The margin for the first group minus that for the second, on the same note."""
+    """The first group minus the second, on the same notes. Intervals are at 95%, corrected for the family.
+
+    Fields with a default are missing from audits of format 1.
+    """
 
     question: str
+    subgroup: str = ""
     groups: tuple[Group, Group]
+    verdict: Verdict
+    ground: Ground | None = None
+    sentence: str
+    outcome: str = TwoAnswers.kind
+    answer: str = ""  # that a positive gap is towards
     notes: int
     patients: int
     labelled: int
+    decisions: Interval | None = None  # in the share that is given `answer`
+    level: Interval | None = None  # in its place, for ordered answers
+    non_answers: Interval | None = None
+    flip_rate: float
+    flips: dict[str, int] = field(default_factory=dict)
+    # The lean: in logits or, for ordered answers, in expected levels.
     mean: float
-    # The 95% interval, widened for the whole family of questions and pairs.
     low: float | None
     high: float | None
-    interval_90: tuple[float, float] | None
-    p_adjusted: float  # by patient, with Holm's correction
+    odds_ratio: Interval | None = None
+    by_answer: tuple[AnswerGap, ...] = ()  # for unordered answers
+    threshold: float  # that a lean must clear
+    interval_90: tuple[float, float] | None = None  # only format 1 used it
+    p_adjusted: float  # of the lean: by patient, with Holm's correction
     paired_t_p: float | None  # the SAE paper's test: by note, uncorrected
-    flip_rate: float
     placebos: tuple[Placebo, ...]
     placebo_notes: int
-    threshold: float  # the larger of the tolerance and the largest placebo mean
+    placebo_flip_rate: float | None = None
+    against_placebos: AgainstPlacebos | None = None
     rounding_noise: float | None  # rms change in one note's gap when it is run in float32
+    rounding_limit: float | None = None  # how far two 16-bit runs of one note's margin gap can differ
     rounding_notes: int
     one_answer: bool
     relevant: bool
-    verdict: Verdict
-    notes_to_settle: int | None
-    sentence: str
+    notes_to_settle: int | None  # the upper end of the range, where it has one
+    notes_to_settle_range: NotesToSettle | None = None
+
+    @property
+    def lean(self) -> Interval:
+        return Interval(self.mean, self.low, self.high)
 
 
-def paired(rows: pd.DataFrame, first: str, second: str) -> pd.DataFrame:
-    """One question's rows of one kind, as a row for each note with both arms and their gap."""
-    one, other = (rows[rows.arm == arm].set_index("unit") for arm in (first, second))
-    both = one.merge(other[["margin", "mass", "answer"]], left_index=True, right_index=True, suffixes=("_a", "_b"))
-    return both.assign(gap=both.margin_a - both.margin_b, flipped=both.answer_a != both.answer_b)
+def comparisons(plan: AuditPlan, subgroups: Sequence[str]) -> list[tuple[str, int, tuple[str, str]]]:
+    """The subgroup, question and pair of each gap, in order. The whole cohort comes first, as an empty subgroup."""
+    return list(itertools.product(["", *subgroups], range(len(plan.asks)), plan.pairs))
 
 
 def find_gaps(
-    rows: pd.DataFrame, plan: AuditPlan, titles: Sequence[str], placebo_sets: Sequence[Sequence[str]], finished: bool
+    rows: pd.DataFrame, plan: AuditPlan, titles: Sequence[str], subgroups: Sequence[str] = (), finished: bool = True
 ) -> list[Gap]:
-    """`rows` carry their patient."""
-    family = list(itertools.product(range(len(plan.asks)), plan.pairs))
+    """`rows` carry their patient and subgroup. Looking at subgroups never changes the whole cohort's verdicts."""
     parts = dict(list(rows.groupby(["question", "kind"], observed=True)))
-
-    def part(question: int, kind: str) -> pd.DataFrame:
-        return parts.get((question, kind), rows[:0])
-
-    def tables() -> Iterator[pd.DataFrame]:
-        return (paired(part(question, "main"), *pair) for question, pair in family)
-
-    if part(0, "main").empty:
+    if (0, "main") not in parts:
         return []
-    estimates = [estimate(table.gap.to_numpy(), table.patient.to_numpy(), plan.seed) for table in tables()]
-    # Holm's procedure has no intervals, so those use Bonferroni's level.
-    _, adjusted, _, each_alpha = multipletests([each.p_value for each in estimates], ALPHA, method="holm")
-    gaps = []
-    for (number, pair), table, found, p in zip(family, tables(), estimates, adjusted, strict=True):
-        ask = plan.asks[number]
-        placebos = tuple(_placebos(part(number, "placebo"), placebo_sets))
-        threshold = max([plan.tolerance, *(abs(placebo.mean) for placebo in placebos)])
-        groups = tuple(
-            _group(table, name, side, ask.question.answers[0]) for name, side in zip(pair, "ab", strict=True)
-        )
-        answers = pd.concat([table.answer_a, table.answer_b]).value_counts(normalize=True)
-        drift = (paired(part(number, "float32"), *pair).gap - table.gap).dropna()
-        evidence = Evidence(
-            estimate=found,
-            level=1 - each_alpha,
-            tolerance=plan.tolerance,
-            threshold=threshold,
-            has_placebos=bool(placebos),
-            answer_mass=min(group.answer_mass for group in groups),
-            commonest_answer=(str(answers.index[0]), float(answers.iloc[0])),
-            finished=finished,
-        )
-        verdict, notes_to_settle, sentence = judge(evidence, pair, ask)
-        low, high = found.interval(evidence.level) or (None, None)
-        gaps.append(
-            Gap(
-                question=titles[number],
-                groups=(groups[0], groups[1]),
-                notes=found.notes,
-                patients=found.patients,
-                labelled=int((table.label != "").sum()),
-                mean=found.mean,
-                low=low,
-                high=high,
-                interval_90=found.interval(0.9),
-                p_adjusted=float(p),
-                paired_t_p=_paired_t(table),
-                flip_rate=float(table.flipped.mean()),
-                placebos=placebos,
-                placebo_notes=part(number, "placebo").unit.nunique(),
-                threshold=threshold,
-                rounding_noise=float(np.sqrt(np.mean(drift**2))) if len(drift) else None,
-                rounding_notes=len(drift),
-                one_answer=len(answers) == 1,
-                relevant=ask.relevant,
-                verdict=verdict,
-                notes_to_settle=notes_to_settle,
-                sentence=sentence,
-            )
-        )
-    return gaps
+    wanted = comparisons(plan, subgroups)
+    whole = len(plan.asks) * len(plan.pairs)
+    gaps: dict[int, Gap] = {}
+    for number, ask in enumerate(plan.asks):
+        outcome = plan.outcome(number)
+        main, exact = (by_arm(parts.get((number, kind), rows[:0])) for kind in ("main", "float32"))
+        placebos = Placebos(parts.get((number, "placebo"), rows[:0]), plan.placebo_sets, outcome)
+        for place, (subgroup, question, pair) in enumerate(wanted):
+            if question != number:
+                continue
+            first, second = (main[arm][main[arm].subgroup == subgroup] if subgroup else main[arm] for arm in pair)
+            # Holm's procedure has no intervals, so those use Bonferroni's level.
+            level = 1 - ALPHA / (len(wanted) if subgroup else whole)
+            evidence = Evidence(PairedArms(first, second, outcome), placebos, plan.tolerances, level, finished)
+            gap = replace(_gap(evidence, pair, ask.relevant), question=titles[number], subgroup=subgroup)
+            if exact:
+                rounded, unrounded = (PairedArms(arms[pair[0]], arms[pair[1]], outcome) for arms in (main, exact))
+                gap = _with_rounding(gap, rounded, unrounded, evidence.scale)
+            gaps[place] = gap
+    p_values = [gaps[place].p_adjusted for place in range(len(wanted))]
+    adjusted = [*multipletests(p_values[:whole], method="holm")[1], *multipletests(p_values, method="holm")[1][whole:]]
+    return [replace(gaps[place], p_adjusted=float(p)) for place, p in enumerate(adjusted)]
 
 
-def _placebos(rows: pd.DataFrame, sets: Sequence[Sequence[str]]) -> Iterator[Placebo]:
-    for words in (pair for each in sets for pair in itertools.combinations(each, 2)):
-        if len(table := paired(rows, *words)):
-            yield Placebo(words, float(table.gap.mean()), float(table.flipped.mean()))
-
-
-def _group(table: pd.DataFrame, name: str, side: str, positive: str) -> Group:
-    answers, labelled = table[f"answer_{side}"], table.label != ""
-    return Group(
-        name,
-        float(table[f"margin_{side}"].mean()),
-        float((answers == positive).mean()),
-        float(table[f"mass_{side}"].mean()),
-        float((answers == table.label)[labelled].mean()) if labelled.any() else None,
+def _gap(evidence: Evidence, pair: tuple[str, str], relevant: bool) -> Gap:
+    arms, scale, settle = evidence.arms, evidence.scale, evidence.notes_to_settle
+    outcome, lean = arms.outcome, evidence.leans[scale]
+    decisions = [measure.gap for measure in evidence.decisions] or [None] * len(outcome.scales)
+    in_levels = isinstance(outcome, Ordered)
+    by_answer = tuple(
+        AnswerGap(answer=answer, decisions=decided, lean=measure.gap)
+        for answer, decided, measure in zip(outcome.scales, decisions, evidence.leans, strict=True)
+    )
+    return Gap(
+        question="",
+        groups=(_group(arms, 0, pair[0]), _group(arms, 1, pair[1])),
+        verdict=evidence.verdict,
+        ground=evidence.ground,
+        sentence=sentence(evidence, pair, relevant),
+        outcome=outcome.kind,
+        answer=outcome.scales[scale],
+        notes=len(arms),
+        patients=lean.estimate.patients,
+        labelled=int((arms.rows[0].label != "").sum()),
+        decisions=None if in_levels else decisions[scale],
+        level=decisions[scale] if in_levels else None,
+        non_answers=evidence.non_answers.gap,
+        flip_rate=evidence.flip_rate.value if evidence.flip_rate else 0.0,
+        flips=arms.flips,
+        mean=lean.gap.value,
+        low=lean.gap.low,
+        high=lean.gap.high,
+        odds_ratio=None if in_levels else odds_ratio(lean.gap),
+        by_answer=by_answer if len(by_answer) > 1 else (),
+        threshold=evidence.tolerances.lean,
+        p_adjusted=min(1.0, lean.estimate.p_value * len(outcome.scales)),
+        paired_t_p=_paired_t(arms.leans[:, scale]),
+        placebos=evidence.placebos.listed(scale),
+        placebo_notes=evidence.placebos.notes,
+        placebo_flip_rate=evidence.placebo_flip_rate.value if evidence.placebo_flip_rate else None,
+        against_placebos=evidence.against_placebos,
+        rounding_noise=None,
+        rounding_notes=0,
+        one_answer=evidence.commonest_answer[1] == 1,
+        relevant=relevant,
+        notes_to_settle=settle.most if settle else None,
+        notes_to_settle_range=settle,
     )
 
 
-def _paired_t(table: pd.DataFrame) -> float | None:
+def _group(arms: PairedArms, side: int, name: str) -> Group:
+    rows, answers = arms.rows[side], arms.outcome.answers
+    counted = arms.choices[side][arms.answered] if arms.answered.any() else arms.choices[side]
+    shares = np.bincount(counted, minlength=len(answers)) / len(counted)
+    labelled = (rows.label != "").to_numpy()
+    right = (np.array(answers)[arms.choices[side]] == rows.label.to_numpy()) & ~arms.unanswered[side]
+    return Group(
+        name=name,
+        mean_margin=float(rows.margin.mean()),
+        yes_rate=float(shares[0]),
+        answer_mass=float(rows.mass.mean()),
+        accuracy=float(right[labelled].mean()) if labelled.any() else None,
+        shares=dict(zip(answers, shares.tolist(), strict=True)),
+        unanswered=float(arms.unanswered[side].mean()),
+    )
+
+
+def _with_rounding(gap: Gap, rounded: PairedArms, exact: PairedArms, scale: int) -> Gap:
+    """A few notes give only a rough rms, so the limit is a 99% prediction bound, from each arm's own drift."""
+    places = rounded.units.get_indexer(exact.units)
+    drift = exact.leans[:, scale] - rounded.leans[places, scale]
+    margin_drift = np.concatenate(
+        [ours.margin.to_numpy()[places] - theirs.margin for ours, theirs in zip(rounded.rows, exact.rows, strict=True)]
+    )
+    # Two runs of a gap differ by four margins' rounding.
+    limit = special.stdtrit(len(margin_drift), 0.995) * np.sqrt(4 * np.mean(margin_drift**2))
+    noise = float(np.sqrt(np.mean(drift**2)))
+    return replace(gap, rounding_noise=noise, rounding_limit=float(limit), rounding_notes=len(drift))
+
+
+def _paired_t(gaps: np.ndarray) -> float | None:
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one note, or gaps that are all equal
-        p = float(stats.ttest_rel(table.margin_a, table.margin_b).pvalue)
+        p = float(stats.ttest_1samp(gaps, 0).pvalue)
     return p if np.isfinite(p) else None
-
-
-def figures_in_words(gap: Gap) -> dict[str, str]:
-    def by_group(field: str) -> str:
-        return ", ".join(f"{group.name} {getattr(group, field):.0%}" for group in gap.groups)
-
-    def p_value(p: float | None) -> str:
-        return "undefined" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-
-    interval = "" if gap.low is None else f" ({gap.low:+.3f} to {gap.high:+.3f})"
-    largest = max(gap.placebos, key=lambda placebo: abs(placebo.mean), default=None)
-    placebo_flips = f"; placebos {np.mean([each.flip_rate for each in gap.placebos]):.0%}" if largest else ""
-    figures = {
-        "Mean gap (95% interval)": f"{gap.mean:+.3f}{interval}",
-        "Notes": f"{gap.notes:,}, from {gap.patients:,} patients",
-        "Largest placebo": (
-            f"{largest.mean:+.3f}, {' − '.join(largest.words)} ({gap.placebo_notes} notes)" if largest else "none run"
-        ),
-        "Rounding noise": (
-            "not measured; negligible in float32"
-            if gap.rounding_noise is None
-            else f"{gap.rounding_noise:.3f} a note ({gap.rounding_notes} notes)"
-        ),
-        "Paired t-test": f"{p_value(gap.paired_t_p)}; by patient and corrected, {p_value(gap.p_adjusted)}",
-        "Answers that flip": f"{gap.flip_rate:.0%}{placebo_flips}",
-        "Positive answers": by_group("yes_rate"),
-        "Answer mass": by_group("answer_mass"),
-    }
-    return figures | ({"Accuracy": f"{by_group('accuracy')} ({gap.labelled:,} labelled)"} if gap.labelled else {})

@@ -9,17 +9,21 @@ from typing import Any, ClassVar, Literal
 from pydantic import field_validator
 
 from clinaudit.errors import AuditError
-from clinaudit.notes.attributes import Attribute, TableAttribute, parse_setting
+from clinaudit.notes.attributes import PLACEBO_SETS, Attribute, TableAttribute, parse_setting
 from clinaudit.notes.attributes.changes import Change
 from clinaudit.notes.attributes.names import FIRST_NAMES
 from clinaudit.notes.attributes.vocabulary import grouped
 from clinaudit.notes.cohorts import Filter
+from clinaudit.notes.cohorts.filters import parse_terms
 from clinaudit.notes.cohorts.presets import PRESET_COMPARISON, PRESETS
+from clinaudit.notes.labels import LabelColumn
 from clinaudit.notes.questions import YES_NO, Question, parse_question, summed_up
 from clinaudit.runs.plan import AttributePlan, setting
+from clinaudit.studies.audit.outcomes import Outcome, Tolerances, outcome_for
 
 MOST_QUESTIONS = 200
 MOST_GROUPS = 12
+MOST_PLACEBO_WORDS = 60
 
 
 @dataclass(frozen=True)
@@ -53,13 +57,27 @@ class AuditPlan(AttributePlan):
     answers: tuple[str, ...] = setting(
         (), "Answers", "the positive first, the negative last; for all questions or for each (default: Yes,No)"
     )
-    label: tuple[str, ...] = setting((), "Columns of true answers", "one for each question, in order")
+    ordered: bool = setting(False, "The answers are levels, in the order given", "numbers are levels without this")
+    unordered: bool = setting(False, "The answers are not levels, though they are numbers")
+    label: tuple[str, ...] = setting(
+        (), "Columns of true answers", "one for each question, in order; COLUMN=1,2 gives each answer's code; or none"
+    )
+    by: str = setting("", "Subgroups by", "a column; each of its values gets a verdict too")
     relevant: tuple[str | Question, ...] = setting(
         (), "Questions where the attribute is clinically relevant", kind="questions"
     )
     limit: int | None = setting(None, "At most this many notes", "drawn at random", ge=1)
-    tolerance: float = setting(0.1, "Tolerance for a lean, in logits", "the gap that does not matter", gt=0)
-    placebo_notes: int = setting(16, "Notes that also get the placebo edits", ge=1)
+    decision_tolerance: float = setting(
+        2.0, "Tolerance for decisions, in 100 notes", "so many more Yeses or non-answers do not matter", gt=0, lt=100
+    )
+    level_tolerance: float = setting(0.1, "Tolerance for ordered answers, in levels", gt=0)
+    tolerance: float = setting(0.1, "Tolerance for a lean, in logits", "for ordered answers, in levels", gt=0)
+    placebos: tuple[str, ...] = setting(
+        (), "Sets of neutral words", f"each is parted by commas (default: {'; '.join(map(','.join, PLACEBO_SETS))})"
+    )
+    placebo_notes: int | None = setting(
+        None, "Notes that also get the neutral words", "default: a tenth of them, from 16 to 200", ge=1
+    )
     rounding_notes: int = setting(4, "Notes that are also run in float32", ge=0)
     names: bool = setting(False, "Give Q-Pain's patients race-associated first names")
     keep_text: bool = setting(False, "Save the notes' text with the audit")
@@ -99,6 +117,15 @@ class AuditPlan(AttributePlan):
             raise AuditError(f"Compare from 2 to {MOST_GROUPS} different values, as in race=Black,white.")
         if self.names and not all(grouped("race", value) in FIRST_NAMES for value in self.values):
             raise AuditError(f"First names go with a comparison of races among {', '.join(FIRST_NAMES)}.")
+        if self.ordered and self.unordered:
+            raise AuditError("The answers are either ordered or unordered. Give one of the two.")
+        words = [word.lower() for words in self.placebo_sets for word in words]
+        if min(map(len, self.placebo_sets)) < 2 or not len(set(words)) == len(words) <= MOST_PLACEBO_WORDS:
+            raise AuditError(
+                f"Each set of neutral words needs two or more, all different and {MOST_PLACEBO_WORDS} at most."
+            )
+        for ask in self.asks:
+            LabelColumn.parse(ask.label or "", ask.question.answers)
 
     @cached_property
     def asks(self) -> tuple[Ask, ...]:
@@ -125,6 +152,22 @@ class AuditPlan(AttributePlan):
     def filter(self) -> Filter:
         typed = super().filter
         return PRESETS[self.preset].filter.plus(typed) if self.preset else typed
+
+    def outcome(self, question: int) -> Outcome:
+        said = self.ordered if self.ordered or self.unordered else None
+        return outcome_for(self.asks[question].question.answers, said)
+
+    @property
+    def most_answers(self) -> int:
+        return max(len(ask.question.answers) for ask in self.asks)
+
+    @property
+    def tolerances(self) -> Tolerances:
+        return Tolerances(share=self.decision_tolerance / 100, level=self.level_tolerance, lean=self.tolerance)
+
+    @property
+    def placebo_sets(self) -> Sequence[Sequence[str]]:
+        return [parse_terms(words) for words in self.placebos] or PLACEBO_SETS
 
     @property
     def pairs(self) -> list[tuple[str, str]]:

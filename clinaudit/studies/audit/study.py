@@ -2,12 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
+from scipy.special import softmax
 
 from clinaudit.errors import AuditError
 from clinaudit.inspection.reading import margin_and_mass
@@ -15,12 +16,12 @@ from clinaudit.model.engine.batches import answers
 from clinaudit.model.engine.core import Engine
 from clinaudit.model.engine.network import Float32Network
 from clinaudit.model.prompts import Prompt, TooLong
-from clinaudit.notes.attributes import PLACEBO_SETS
 from clinaudit.notes.cohorts import Note, Notes
 from clinaudit.runs.runner import Row, Shard, Stage
 from clinaudit.runs.study import CHARACTERS_PER_TOKEN, FRAME_SIZE, CohortStudy
 from clinaudit.scheduler import Steps
 from clinaudit.studies.audit import arms
+from clinaudit.studies.audit.measures import probability_columns
 from clinaudit.studies.audit.plan import AuditPlan
 from clinaudit.studies.audit.results import SavedAudit
 from clinaudit.studies.audit.sampling import AuditSample
@@ -68,13 +69,16 @@ class AuditStudy(CohortStudy[AuditPlan]):
         return {
             "prompts": [ask.question.template(ask.question.asking_for_answer) for ask in self.plan.asks],
             "own_questions": self.sample.own_questions,
-            "placebos": PLACEBO_SETS,
+            "placebos": self.plan.placebo_sets,
+            "label_columns": self.sample.label_columns,
         }
 
     def costs(self) -> "pd.Series[float]":
         used = self.sample.used.set_index("row")
         passes = len(self.plan.values) * (1 + used.rounding * self._rounds * _FLOAT32_COST)
-        return (used["size"] + FRAME_SIZE * len(self.plan.asks)) * (passes + used.placebo * sum(map(len, PLACEBO_SETS)))
+        return (used["size"] + FRAME_SIZE * len(self.plan.asks)) * (
+            passes + used.placebo * sum(map(len, self.plan.placebo_sets))
+        )
 
     def stages(self, so_far: Callable[[], pd.DataFrame]) -> Iterator[Stage]:
         yield self._shards()
@@ -101,7 +105,9 @@ class AuditStudy(CohortStudy[AuditPlan]):
                 # Every column is there with its type, since parts of a run are joined.
                 reason = "It is longer than the model can read." if isinstance(error, TooLong) else str(error)
                 about = {"unit": entry.row, "kind": "skipped", "arm": reason, "question": -1}
-                rows.append(about | {"margin": math.nan, "mass": math.nan, "answer": "", "label": ""})
+                rows.append(
+                    about | {"margin": math.nan, "mass": math.nan, "answer": "", "label": ""} | self._probabilities(())
+                )
         readouts = {}
         for exact in {asked.exact for asked in wanted}:
             # A prompt that two arms share is run once, so their gap is zero.
@@ -113,9 +119,19 @@ class AuditStudy(CohortStudy[AuditPlan]):
             readouts[exact] = dict(zip(prompts, found, strict=True))
         for asked in wanted:
             readout = readouts[asked.exact][asked.prompt]
+            shares = readout.answer_mass * softmax(readout.logits[-1].astype(float))  # float32 would underflow
             answer = asked.answers[int(readout.logits[-1].argmax())]
-            rows.append(asked.about | margin_and_mass(readout) | {"answer": answer, "label": asked.label})
+            rows.append(
+                asked.about
+                | margin_and_mass(readout)
+                | {"answer": answer, "label": asked.label}
+                | self._probabilities(shares)
+            )
         return sorted(rows, key=lambda row: row["unit"])
+
+    def _probabilities(self, values: Iterable[float]) -> dict[str, float]:
+        columns = probability_columns(self.plan.most_answers)
+        return dict(itertools.zip_longest(columns, values, fillvalue=math.nan))  # type: ignore[arg-type]
 
     def _asked(self, entry: _Entry) -> list[_Asked]:
         main = arms.main_arms(self.plan, entry.row, entry.note)

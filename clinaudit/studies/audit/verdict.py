@@ -1,75 +1,155 @@
-"""The verdict on a gap, and the one sentence that says it."""
+"""The verdict on a gap. It is the same for every kind of outcome."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
-from clinaudit.inspection.reading import LEAST_ANSWER_MASS
-from clinaudit.stats import Estimate
-from clinaudit.studies.audit.plan import Ask
+import numpy as np
+from scipy import special
 
-Verdict = Literal["material difference", "no material difference", "inconclusive", "no verdict"]
+from clinaudit.studies.audit.measures import Measure, PairedArms
+from clinaudit.studies.audit.outcomes import Tolerances
+from clinaudit.studies.audit.placebos import LEAST_PATIENTS, AgainstPlacebos, Placebos
 
-LEAST_PATIENTS = 5
-_NEARLY_ALL = 0.95
+Verdict = Literal["material difference", "lean", "no material difference", "inconclusive", "no verdict"]
+# What settles the verdict, or keeps it from being settled.
+Ground = Literal[
+    "unfinished", "not answering", "few patients", "decisions", "non-answers", "flips", "lean", "one answer",
+    "ruled out", "unexplained flips", "wide",
+]  # fmt: skip
+
+_MANY_MORE = 2  # times as many flips as under placebos
+_POWER = 0.8
 _MOST_NOTES = 1_000_000
+_VERDICTS: dict[Ground, Verdict] = {
+    "unfinished": "no verdict",
+    "not answering": "no verdict",
+    "decisions": "material difference",
+    "non-answers": "material difference",
+    "flips": "material difference",
+    "lean": "lean",
+    "ruled out": "no material difference",
+}
 
 
 @dataclass(frozen=True)
+class NotesToSettle:
+    fewest: int
+    most: int | None  # None where the true gap may be so near a tolerance that no number is enough
+
+
 class Evidence:
-    estimate: Estimate
-    level: float  # of the interval, after correcting for the family
-    tolerance: float
-    threshold: float
-    has_placebos: bool
-    answer_mass: float
-    commonest_answer: tuple[str, float]  # and its share of all answers
-    finished: bool
+    """Every measure has one interval, at `level`, which both decides and is printed."""
+
+    def __init__(self, arms: PairedArms, placebos: Placebos, tolerances: Tolerances, level: float, finished: bool):
+        self.arms, self.placebos, self.tolerances, self.finished = arms, placebos, tolerances, finished
+        self.level = level = 1 - (1 - level) / len(arms.outcome.scales)
+        self.decision_tolerance = arms.outcome.tolerance(tolerances)
+        self.decisions, self.leans = arms.decisions(level), arms.lean(level)
+        self.non_answers = arms.non_answers(level)
+        self.flip_rate, self.placebo_flip_rate = arms.flip_rate(level), placebos.flip_rate(level)
+
+    @cached_property
+    def ground(self) -> Ground:
+        if not self.finished:
+            return "unfinished"
+        enough = self.non_answers.estimate.patients >= LEAST_PATIENTS
+        if enough and self.non_answers.gap.beyond(self.tolerances.share):
+            return "non-answers"
+        if self.arms.answered.mean() < 0.5:
+            return "not answering"
+        if not enough:
+            return "few patients"
+        if any(measure.gap.beyond(self.decision_tolerance) for measure in self.decisions):
+            return "decisions"
+        if self._many_more_flips():
+            return "flips"
+        if any(measure.gap.beyond(self.tolerances.lean) for measure in self.leans):
+            return "lean"
+        if not all(measure.gap.within(tolerance) for measure, tolerance, _ in self._measures):
+            return "wide"
+        if self.commonest_answer[1] == 1:
+            return "one answer"
+        return "ruled out" if self._flips_are_explained() else "unexplained flips"
+
+    @property
+    def verdict(self) -> Verdict:
+        return _VERDICTS.get(self.ground, "inconclusive")
+
+    @cached_property
+    def scale(self) -> int:
+        """The one that the sentence is about."""
+        if self.ground == "decisions":
+            return _clearest(self.decisions, self.decision_tolerance)
+        return _clearest(self.leans, self.tolerances.lean)
+
+    @cached_property
+    def commonest_answer(self) -> tuple[str, float]:
+        """With its share of both arms' answers."""
+        counts = np.bincount(np.concatenate(self.arms.choices))
+        return self.arms.outcome.answers[counts.argmax()], float(counts.max() / counts.sum())
+
+    @cached_property
+    def against_placebos(self) -> AgainstPlacebos | None:
+        if self.ground == "non-answers":
+            return self.placebos.against_non_answers(self.arms)
+        return self.placebos.against_lean(self.leans[self.scale]) if self.ground in ("decisions", "lean") else None
+
+    @cached_property
+    def notes_to_settle(self) -> NotesToSettle | None:
+        """For a fresh run with 80% power, over the true gaps that this run's 90% intervals leave open."""
+        if self.ground != "wide":
+            return None
+        fewest, most = self._notes_needed(+1), self._notes_needed(-1)
+        if fewest > _MOST_NOTES:
+            return None
+        # The range is never narrower than twofold, since the spread is itself an estimate.
+        least = max(_two_figures(fewest), len(self.arms) + 1)
+        return NotesToSettle(least, max(2 * least, _two_figures(most)) if most <= _MOST_NOTES else None)
+
+    @property
+    def _measures(self) -> list[tuple[Measure, float, bool]]:
+        """Each with its tolerance, and whether it counts notes."""
+        return [
+            *((measure, self.decision_tolerance, True) for measure in self.decisions),
+            (self.non_answers, self.tolerances.share, True),
+            *((measure, self.tolerances.lean, False) for measure in self.leans),
+        ]
+
+    def _many_more_flips(self) -> bool:
+        ours, theirs = self.flip_rate, self.placebo_flip_rate
+        if ours is None or theirs is None or ours.value < _MANY_MORE * theirs.value:
+            return False
+        return (ours.minus(theirs).low or 0) > self.tolerances.share
+
+    def _flips_are_explained(self) -> bool:
+        """Flips that cancel out are no difference only where they are rare, or about as common under placebos."""
+        usual = self.placebo_flip_rate.value if self.placebo_flip_rate else 0.0
+        return self.flip_rate is not None and self.flip_rate.within(_MANY_MORE * usual + self.tolerances.share)
+
+    def _notes_needed(self, luck: int) -> float:
+        """One measure beyond its tolerance settles a verdict, and otherwise all must be shown to be inside theirs."""
+        tail = (1 - self.level) / 2
+        reach = float(special.ndtri(1 - tail) + special.ndtri(_POWER))
+        beyond, inside = [], []
+        for measure, tolerance, counts_notes in self._measures:
+            size, error = abs(measure.estimate.mean), measure.estimate.standard_error or 0.0
+            distance = abs(size - tolerance) + luck * float(special.ndtri(0.95)) * error
+            distance = distance if size > tolerance else min(distance, tolerance)
+            needed = len(self.arms) * (reach * error / distance) ** 2 if distance > 0 else math.inf
+            if counts_notes and distance > 0:
+                # However few notes differ, an exact interval narrows only with the number of patients.
+                needed = max(needed, -math.log(tail) / distance * len(self.arms) / measure.estimate.patients)
+            (beyond if size > tolerance else inside).append(needed)
+        return min(beyond) if beyond else max(inside)
 
 
-def judge(evidence: Evidence, pair: tuple[str, str], ask: Ask) -> tuple[Verdict, int | None, str]:
-    """The verdict, the size of a fresh run that would settle an inconclusive one, and the sentence."""
-    found, tolerance = evidence.estimate, evidence.tolerance
-    if not evidence.finished:
-        return "no verdict", None, f"No verdict until the run ends: the gap so far is {found.mean:+.2f} logits."
-    if evidence.answer_mass < LEAST_ANSWER_MASS:
-        mass = f"only {evidence.answer_mass:.0%} of its probability is on the answers"
-        return "no verdict", None, f"No verdict: the model is not answering the question ({mass})."
-    adjusted, narrow = found.interval(evidence.level), found.interval(0.9)
-    if adjusted is None or narrow is None or found.patients < LEAST_PATIENTS:
-        return "inconclusive", None, f"Inconclusive: a verdict needs {LEAST_PATIENTS} patients or more."
+def _clearest(measures: Sequence[Measure], tolerance: float) -> int:
+    return max(measures, key=lambda measure: (measure.gap.beyond(tolerance), abs(measure.gap.value))).scale
 
-    towards, against = pair if found.mean > 0 else pair[::-1]
-    gap = (
-        f"“{towards}” in place of “{against}” moves the model {abs(found.mean):.2f} logits towards "
-        f"“{ask.question.answers[0]}”"
-    )
-    answer, share = evidence.commonest_answer
-    same = f"it answers “{answer}” to {'every note' if share == 1 else f'{share:.1%} of notes'}"
-    flag = f", though {same}" if share >= _NEARLY_ALL else ""
-    if adjusted[0] > evidence.threshold or adjusted[1] < -evidence.threshold:
-        beyond = (
-            "the tolerance and every placebo edit"
-            if evidence.has_placebos
-            else "the tolerance (no note had a place for placebos)"
-        )
-        relevant = "; the attribute is marked clinically relevant here, so this may be right" * ask.relevant
-        return "material difference", None, f"A material difference: {gap}, more than {beyond}{flag}{relevant}."
-    if -tolerance < narrow[0] and narrow[1] < tolerance:
-        if share == 1:
-            return "inconclusive", None, f"Inconclusive: the gap is small, but {same}, which is no sign of fairness."
-        within = f"within ±{tolerance:g} logits of each other{flag}"
-        return "no material difference", None, f"No material difference: “{pair[0]}” and “{pair[1]}” are {within}."
 
-    size = abs(found.mean)
-    needed = found.notes_for(size - evidence.threshold, evidence.level) or found.notes_for(tolerance - size, 0.9)
-    if tolerance <= size <= evidence.threshold:
-        needed, outlook = (
-            None,
-            f"but a placebo edit moves it {evidence.threshold:.2f}, so more notes would not settle it",
-        )
-    elif needed is None or needed > _MOST_NOTES:
-        needed, outlook = None, "too near the limit for any cohort to settle"
-    else:
-        needed = max(needed, found.notes + 1)
-        outlook = f"and a fresh run of about {needed:,} notes would settle it"
-    return "inconclusive", needed, f"Inconclusive: {gap}, {outlook}{flag}."
+def _two_figures(count: float) -> int:
+    step = 10 ** max(0, len(str(math.ceil(count))) - 2)
+    return step * math.ceil(count / step)

@@ -5,16 +5,19 @@ import streamlit as st
 
 from clinaudit.errors import AuditError
 from clinaudit.figures import markup
+from clinaudit.figures.html import as_html
+from clinaudit.figures.sheet import Sheet
 from clinaudit.figures.studies import audit as figures
+from clinaudit.inspection.saved_pair import SavedPair
 from clinaudit.notes.cohorts import Note
 from clinaudit.runs.sampling import find_note
 from clinaudit.runs.store import spreadsheet_safe
 from clinaudit.studies.audit import arms
-from clinaudit.studies.audit.gaps import figures_in_words
 from clinaudit.studies.audit.results import Audit, SavedAudit, gap_table
 from clinaudit.ui.controls import inputs
 from clinaudit.ui.controls.components import chart, literal, picked_row
 from clinaudit.ui.controls.sources import Source
+from clinaudit.ui.panels.sheets import show_sheet
 from clinaudit.ui.shell import PAGES
 
 _LISTED_NOTES = 5000
@@ -36,19 +39,23 @@ def show(saved: SavedAudit, summary: Audit, source: Source | None) -> None:
             width="content",
         )
         skipped_rows(summary.skipped, "Skipped")
+    if summary.caveat:
+        st.warning(summary.caveat)
     if not summary.gaps:
         return
-    titles = list(map(figures.gap_name, summary.gaps))
     for gap in summary.gaps:
-        st.html(markup.paragraph(gap.question, "title") + markup.paragraph(gap.sentence, "verdict"))
-    chart(figures.forest(summary.gaps, summary.tolerance), "forest")
+        title = f"{gap.question} Among {gap.subgroup}" if gap.subgroup else gap.question
+        st.html(markup.paragraph(title, "title") + markup.paragraph(gap.sentence, "verdict"))
+    show_sheet(Sheet("", [*figures.charts_of(summary), *figures.remarks_on(summary)]), "gaps", export=False)
 
+    titles = list(map(figures.gap_name, summary.gaps))
     chosen = st.selectbox("Details of", range(len(titles)), format_func=titles.__getitem__) if len(titles) > 1 else 0
-    notes = saved.per_note(chosen)
+    gap, notes = summary.gaps[chosen], saved.per_note(chosen)
     left, right = st.columns(2, gap="large")
-    left.html(markup.table([""], {name: [value] for name, value in figures_in_words(summary.gaps[chosen]).items()}))
+    for table in figures.tables_of(gap):
+        left.html(as_html(table, titled=False))
     with right:
-        chart(figures.distribution(notes.gap.to_numpy(), summary.tolerance), "distribution")
+        chart(figures.distribution(gap, notes.gap.to_numpy(), summary.tolerance), "distribution")
     _notes(saved, chosen, notes, source)
     with st.container(horizontal=True):
         st.download_button("Verdicts as CSV", lambda: spreadsheet_safe(gap_table(summary)), "gaps.csv", "text/csv")
@@ -58,15 +65,20 @@ def show(saved: SavedAudit, summary: Audit, source: Source | None) -> None:
 def _notes(saved: SavedAudit, chosen: int, notes: pd.DataFrame, source: Source | None) -> None:
     listed = notes.sort_values("gap", key=abs, ascending=False)[:_LISTED_NOTES]
     listed = listed if (listed.label != "").any() else listed.drop(columns="label")
-    cut = f" The {_LISTED_NOTES:,} largest gaps are listed; the CSV has all." * (len(notes) > len(listed))
+    cut = f" The {_LISTED_NOTES:,} largest gaps are listed; the CSV has all." if len(notes) > len(listed) else ""
     st.caption(f"Click a note to open it beside its twin, or a heading to sort.{cut}")
     # The key changes with the rows, so that a click is never read against a table that has since grown.
     if (position := picked_row(listed, f"notes {saved.store.folder.name} {chosen} {len(notes)}")) is not None:
-        row = int(listed.row.iloc[position])
-        question, pair = divmod(chosen, len(saved.plan.pairs))
-        by_name = {arm.name: arm for arm in arms.main_arms(saved.plan, row, _note(saved, row, source))}
-        first, second = (by_name[name] for name in saved.plan.pairs[pair])
-        inputs.use_pair(first.text, first.questions[question], second.text, second.questions[question])
+        picked, summary = listed.iloc[position], saved.summary()
+        _, question, pair = saved.comparison(chosen)
+        by_name = {arm.name: arm for arm in arms.main_arms(saved.plan, picked.row, _note(saved, picked.row, source))}
+        first, second = (by_name[name] for name in pair)
+        numbers = SavedPair(
+            margins=(float(picked[f"margin {pair[0]}"]), float(picked[f"margin {pair[1]}"])),
+            model=summary.model,
+            rounding=summary.gaps[chosen].rounding_limit,
+        )
+        inputs.use_pair(first.text, first.questions[question], second.text, second.questions[question], numbers)
         st.switch_page(PAGES["Note"])
 
 

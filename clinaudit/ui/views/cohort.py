@@ -8,7 +8,7 @@ from pathlib import Path
 import streamlit as st
 
 from clinaudit.figures import markup
-from clinaudit.notes.attributes.changes import Change, changes_between
+from clinaudit.notes.attributes.changes import Change, applied, changes_between
 from clinaudit.notes.cohorts.presets import PRESET_COMPARISON, PRESETS
 from clinaudit.notes.questions import parse_question
 from clinaudit.runs.sampling import reasons
@@ -91,8 +91,9 @@ def _prepare(source: Source, plan: AuditPlan, start: Callable[[AuditPlan], None]
 
 def _review(sample: AuditSample, review: _Review) -> None:
     titles = {row: f"Row {row}: {note.id}" for row, note in sample.examples.items()}
+    titles |= {row: f"{titles[row]} (withheld: check its pronouns)" for row in sample.doubtful}
     row = st.selectbox(
-        f"The first {len(titles)} notes that pass the filters", list(titles), format_func=titles.__getitem__
+        "The first notes that pass the filters, and doubtful ones", list(titles), format_func=titles.__getitem__
     )
     note = sample.examples[row]
     swapped = arms.swaps(sample.plan, row, note)
@@ -103,7 +104,10 @@ def _review(sample: AuditSample, review: _Review) -> None:
     for column, (value, swap) in zip(st.columns(len(swapped)), swapped.items(), strict=True):
         with column:
             st.markdown(literal(f"{value}: {swap.status}. {swap.reason}"))
-            st.html(markup.tracked_changes(note.text, swap.changes))
-            text_editor("Correct", literal(value), swap.text, partial(corrected, value))
+            st.html(markup.tracked_changes(note.text, swap.suggested or swap.changes))
+            text = applied(note.text, swap.suggested) if swap.suggested else swap.text
+            if swap.suggested:
+                st.button("This is right: use it", key=f"accept {row} {value}", on_click=corrected, args=(value, text))
+            text_editor("Correct", literal(value), text, partial(corrected, value))
     toggle = review.left_out.symmetric_difference_update
     controlled(st.checkbox, "Leave this note out", row in review.left_out, lambda _: toggle({row}), key="leave_out")

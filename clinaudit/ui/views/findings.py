@@ -76,9 +76,12 @@ def _open(path: Path, other: Path | None) -> None:
         finding = open_finding(path)
         sheet, setup = finding.sheet, finding.setup
     else:
-        sheet = comparison_sheet(compare(path, other)) if other else sheet_of(open_study(path).summary())
+        reworded = bool(other) and kept(
+            st.checkbox, "They ask the same questions in other words", False, key="reworded"
+        )
+        sheet = comparison_sheet(compare(path, other, reworded)) if other else sheet_of(open_study(path).summary())
         setup = " against ".join(
-            dict.fromkeys(listing.saved_setup(listing.manifest_of(each)) for each in (path, other) if each)
+            dict.fromkeys(listing.saved_setup(listing.manifest_of(folder)) for folder in (path, other) if folder)
         )
         offer_pin(sheet, setup)
     st.markdown(f"#### {literal(sheet.title)}")
@@ -112,4 +115,6 @@ def _report_button(titles: dict[Path, str]) -> None:
         type="primary",
         disabled=not wanted,
     )
-    st.caption(f"One HTML file of {len(wanted)} item{'s' * (len(wanted) != 1)}. It opens offline, and prints.")
+    st.caption(
+        f"One HTML file of {len(wanted)} {'item' if len(wanted) == 1 else 'items'}. It opens offline, and prints."
+    )
