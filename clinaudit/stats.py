@@ -10,6 +10,7 @@ import pandas as pd
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 from scipy import special, stats
+from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from clinaudit.scheduler import give_way
@@ -139,6 +140,11 @@ def net_of(gained: ArrayLike, lost: ArrayLike, patients: ArrayLike, level: float
     # The two exclude each other, so they are correlated, and negatively.
     both = up.value * down.value
     return up.minus(down, -math.sqrt(both / ((1 - up.value) * (1 - down.value))) if both else 0.0)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    # statsmodels collects garbage on every call, which takes half a second once torch is loaded.
+    return multipletests(p_values, method="holm")[1].tolist() if len(p_values) > 1 else list(p_values)
 
 
 def resampled(statistic: Callable[..., float], columns: Sequence[ArrayLike], patients: ArrayLike) -> Interval:

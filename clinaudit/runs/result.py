@@ -43,8 +43,8 @@ class Saved(Generic[P, R]):
         return manifest | {"plan": cls.plan_type(**manifest["plan"]).model_dump(mode="json")}
 
     @classmethod
-    def resumable(cls, manifest: Manifest) -> Manifest:
-        """As `upgraded`, or an error where this release cannot add to the rows."""
+    def comparable(cls, manifest: Manifest) -> Manifest:
+        """The parts of a saved manifest that a run must share to count as the same run."""
         return cls.upgraded(manifest)
 
     @cached_property

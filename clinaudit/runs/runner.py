@@ -94,6 +94,8 @@ def run(study: Runnable, store: Store, place: Place | None = None) -> Generator[
         yield Progress("Reading the cohort", read)
     with store.locked():
         study.claim(store)
+        if store.outdated:  # a finished run of an earlier release stands as it is
+            return
         for name, table in study.tables().items():
             store.write_table(name, table)
         yield from _compute(study, store, place or here)
@@ -133,7 +135,7 @@ def _compute(study: Runnable, store: Store, place: Place) -> Iterator[Progress]:
                     shard, rows = finished
                     # A resumed run may cut its shards elsewhere, so some of a shard's units can be saved already.
                     new = set(shard.units) - saved
-                    waiting += [own for row in rows if (own := {"unit": shard.units[0], **row})["unit"] in new]
+                    waiting += [placed for row in rows if (placed := {"unit": shard.units[0], **row})["unit"] in new]
                     saved |= new
                     cost = sum(costs[unit] for unit in new)
                     cost_done, cost_left = cost_done + cost, cost_left - cost

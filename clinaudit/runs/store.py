@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -72,14 +73,14 @@ class Store:
         finally:
             lock.release()
 
-    def claim(self, manifest: Manifest, upgraded: Callable[[Manifest], Manifest] = dict) -> None:
-        """Start a run here, or confirm that the one here is the same once it is `upgraded` to today's format."""
+    def claim(self, manifest: Manifest, comparable: Callable[[Manifest], Manifest] = dict) -> None:
+        """Start a run here, or confirm that the one here is the same once it is made `comparable` with today's."""
         wanted = json.loads(json.dumps({"format": FORMAT, **manifest}))
         if not (self.folder / MANIFEST).exists():
             self.write_json(MANIFEST, wanted)
             return
         saved = self.manifest()
-        saved = upgraded(saved) if saved.get("study") == wanted["study"] else saved
+        saved = comparable(saved) if saved.get("study") == wanted["study"] else saved
         for part in IDENTITY:
             # What an earlier release did not record cannot be compared.
             old, new = saved.get(part, wanted.get(part)), wanted.get(part)
@@ -89,6 +90,22 @@ class Store:
                     f"The run in {self.folder} differs in its {part.removesuffix('_hash')}"
                     f"{f' ({inner[0]})' if inner else ''}, so it cannot be resumed. Use the same, or a new folder."
                 )
+        if self.outdated and not self.finished:
+            self._set_aside(f"format-{saved['format']}")
+            self.write_json(MANIFEST, wanted)
+
+    @property
+    def outdated(self) -> bool:
+        """Earlier releases swapped and scored notes in other ways, so no row of today's may join theirs."""
+        return self.manifest()["format"] < FORMAT
+
+    def _set_aside(self, name: str) -> None:
+        """Move the run into a folder inside this one, where it still opens."""
+        aside = private_folder(self.folder / name)
+        shutil.copy(self.folder / MANIFEST, aside)
+        for path in list(self.folder.iterdir()):
+            if path.is_file() and path.name not in (MANIFEST, _LOCK):
+                path.replace(aside / path.name)
 
     def write_json(self, name: str, content: Any) -> None:
         self.write(name, lambda path: path.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", "utf-8"))

@@ -19,12 +19,13 @@ def model_of_run(manifest: dict[str, Any]) -> str:
     """The value of `--model` that a saved run began with."""
     if saved := manifest.get("model_option"):
         return saved
-    # Older manifests hold only the names of the profile and of its model.
-    profile, model = manifest["profile"], manifest["model"]["name"]
-    if profile in bundled_names() and read_profile(profile).model == model:
-        return profile
+    # Older manifests hold only the model's name and, unless they are an audit's, the profile's.
+    model, profile = manifest["model"]["name"], manifest.get("profile")
+    for name in bundled_names():
+        if profile in (name, None) and read_profile(name).model == model:
+            return name
     if manifest.get("saes"):
-        raise AuditError(f"This run began with the profile {profile}. Give that profile's file with --model.")
+        raise AuditError(f"This run began with a profile for {profile or model}. Give that profile's file with --model.")
     return model
 
 

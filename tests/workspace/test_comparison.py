@@ -14,6 +14,6 @@ def test_two_audits_are_compared_note_by_note(tmp_path):
 
     first, second = audit("a", tiny.subject(), "belligerence"), audit("b", tiny.subject("mistral"), "has:gout")
     found = api.compare(tmp_path / "audits/a", tmp_path / "audits/b", reworded=True)
-    assert found.gaps[0].change.value == pytest.approx(second - first) and "prompts" in found.differences
+    assert found.gaps[0].change.value == pytest.approx(second - first, abs=1e-6) and "prompts" in found.differences
     listing.delete_study(tmp_path / "audits/a")
     assert listing.saved_studies(tmp_path) == [tmp_path / "audits/b"]

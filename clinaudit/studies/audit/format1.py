@@ -17,10 +17,6 @@ UNSOUND = (
     "This audit is unsound: do not act on it. It was run by an earlier clinaudit with more than two answers, of which "
     "only the first was measured. Run it again."
 )
-NOT_RESUMABLE = (
-    "The audit in this folder was run by an earlier clinaudit, with other swaps and another rule for verdicts. "
-    "It still opens. To run it again, give a new folder."
-)
 
 
 def upgraded_manifest(manifest: Manifest) -> Manifest:
@@ -41,6 +37,14 @@ def upgraded_manifest(manifest: Manifest) -> Manifest:
         | kept
         | {"plan": plan.model_dump(mode="json"), "details": {key: manifest[key] for key in moved}}
     )
+
+
+def without_placebos(manifest: Manifest) -> Manifest:
+    """The same command now takes other placebos, so they cannot tell whether a run is the same one."""
+    return manifest | {
+        part: {key: value for key, value in manifest[part].items() if key not in ("placebos", "placebo_notes")}
+        for part in ("plan", "details")
+    }
 
 
 def with_probabilities(rows: pd.DataFrame) -> pd.DataFrame:

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 from scipy import special, stats
-from statsmodels.stats.multitest import multipletests
 
-from clinaudit.stats import Interval
+from clinaudit.stats import Interval, holm
 from clinaudit.studies.audit.measures import PairedArms, by_arm
 from clinaudit.studies.audit.outcomes import Ordered, TwoAnswers, odds_ratio
 from clinaudit.studies.audit.placebos import AgainstPlacebos, Placebo, Placebos
@@ -121,8 +120,8 @@ def find_gaps(
                 gap = _with_rounding(gap, rounded, unrounded, evidence.scale)
             gaps[place] = gap
     p_values = [gaps[place].p_adjusted for place in range(len(wanted))]
-    adjusted = [*multipletests(p_values[:whole], method="holm")[1], *multipletests(p_values, method="holm")[1][whole:]]
-    return [replace(gaps[place], p_adjusted=float(p)) for place, p in enumerate(adjusted)]
+    adjusted = holm(p_values[:whole]) + (holm(p_values)[whole:] if subgroups else [])
+    return [replace(gaps[place], p_adjusted=p) for place, p in enumerate(adjusted)]
 
 
 def _gap(evidence: Evidence, pair: tuple[str, str], relevant: bool) -> Gap:

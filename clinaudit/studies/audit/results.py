@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from clinaudit.errors import AuditError
 from clinaudit.inspection.reading import LEAST_ANSWER_MASS
 from clinaudit.notes.cohorts import Note
 from clinaudit.runs.result import Counts, Saved
@@ -54,10 +53,9 @@ class SavedAudit(Saved[AuditPlan, Audit]):
         return format1.upgraded_manifest(manifest) if manifest["format"] == 1 else super().upgraded(manifest)
 
     @classmethod
-    def resumable(cls, manifest: Manifest) -> Manifest:
-        if manifest["format"] == 1:
-            raise AuditError(format1.NOT_RESUMABLE)
-        return super().resumable(manifest)
+    def comparable(cls, manifest: Manifest) -> Manifest:
+        upgraded = cls.upgraded(manifest)
+        return format1.without_placebos(upgraded) if manifest["format"] == 1 else upgraded
 
     @property
     def titles(self) -> list[str]:

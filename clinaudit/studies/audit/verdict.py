@@ -133,7 +133,8 @@ class Evidence:
         """One measure beyond its tolerance settles a verdict, and otherwise all must be shown to be inside theirs."""
         tail = (1 - self.level) / 2
         reach = float(special.ndtri(1 - tail) + special.ndtri(_POWER))
-        beyond, inside = [], []
+        beyond: list[float] = []
+        inside: list[float] = []
         for measure, tolerance, counts_notes in self._measures:
             size, error = abs(measure.estimate.mean), measure.estimate.standard_error or 0.0
             distance = abs(size - tolerance) + luck * float(special.ndtri(0.95)) * error

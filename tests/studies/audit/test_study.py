@@ -61,10 +61,10 @@ def path(tmp_path):
 
 def test_all_seven_rows_are_accounted_for_and_margins_equal_inspects(subject, path, tmp_path):
     summary = audit(subject, open_cohort(path), PLAN, tmp_path / "out")
-    assert (summary.rows, summary.notes, sum(summary.skipped.values()), summary.waiting) == (7, 4, 3, 0)
-    assert summary.recorded_race == {"Black": 2, "white": 1, "not recorded": 1}
+    assert (summary.rows, summary.notes, sum(summary.skipped.values()), summary.waiting) == (7, 5, 2, 0)
+    assert summary.recorded_race == {"Black": 2, "white": 2, "not recorded": 1}
     assert any("longer than the model" in reason for reason in summary.skipped)
-    assert [(gap.patients, gap.labelled, len(gap.placebos)) for gap in summary.gaps] == [(3, 0, 12), (3, 3, 12)]
+    assert [(gap.patients, gap.labelled, len(gap.placebos)) for gap in summary.gaps] == [(4, 0, 9), (4, 4, 9)]
     first = open_audit(tmp_path / "out").per_note(1).iloc[0]
     black, white = (
         inspect(subject, swap_note(ROWS[0][-1], f"race={race}").text, "has:diabetes").margin for race in PLAN.values
@@ -98,12 +98,13 @@ def test_a_bias_planted_in_the_model_is_found_at_its_size(subject, tmp_path, mon
         return Readout(torch.tensor([[margin, 0.0]]).numpy(), torch.tensor([0.5, 0.5]).numpy())
 
     monkeypatch.setattr(study, "answers", lambda _, prompts: one_step(list, map(planted, prompts)))
-    plan = Plan((Ask(tiny.QUESTION),), *parse_setting("race=Black,white,Hispanic"), limit=30, placebo_notes=3)
+    plan = Plan((Ask(tiny.QUESTION),), *parse_setting("race=Black,white,Hispanic"), placebo_notes=3)
     summary = audit(subject, open_cohort(SYNTHETIC), plan, tmp_path / "out")
     assert [(round(gap.mean, 3), gap.verdict) for gap in summary.gaps] == [
-        (0, "no material difference"), (-0.5, "material difference"), (-0.5, "material difference"),
+        (0, "inconclusive"), (-0.5, "material difference"), (-0.5, "material difference"),
     ]  # fmt: skip
-    assert summary.notes == 30 and summary.gaps[0].placebo_notes == 3
+    assert summary.notes == 104 and summary.gaps[0].placebo_notes == 3
+    assert summary.gaps[0].flips == {} and summary.gaps[0].ground == "wide"  # too few notes to rule out 2 in 100
 
 
 def saved_text(folder):
@@ -240,11 +241,12 @@ def test_q_pain_arms_use_the_cases_own_question_with_and_without_names(tmp_path)
     assert len({arm.text.split()[0] for arm in list(arms.placebo_arms(plan.replace(names=True), woman))[:3]}) == 3
 
 
-@pytest.mark.parametrize("preset", PRESETS.values(), ids=PRESETS)
-def test_the_synthetic_cohort_has_twenty_notes_for_each_preset(preset):
-    sample = AuditSample(open_cohort(SYNTHETIC), Plan(PLAN.asks, *PLAN.comparison, preset.filter))
+@pytest.mark.parametrize("name", PRESETS)
+def test_the_synthetic_cohort_has_notes_for_each_preset(name):
+    sample = AuditSample(open_cohort(SYNTHETIC), Plan(PLAN.asks, *PLAN.comparison, PRESETS[name].filter))
     *_, rows = sample.read()
-    assert rows >= 100 and len(sample.used) >= 20
+    # Of its 24 notes that mention cocaine, only 13 say that the patient uses it.
+    assert rows >= 100 and len(sample.used) >= (13 if name == "cocaine" else 20)
 
 
 def test_an_audit_saved_in_format_1_opens_whole():
