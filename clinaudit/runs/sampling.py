@@ -168,12 +168,12 @@ def reasons(table: pd.DataFrame) -> dict[str, int]:
 
 def find_note(cohort: Notes, cohort_hash: str, wanted: int) -> Note:
     """A saved study holds no text, so its notes come from the cohort again, once that is known to be the same."""
-    seen, found = CohortHash(), None
+    seen, match = CohortHash(), None
     for row, note in enumerate(cohort, 1):
         seen.add(note)
-        found = note if row == wanted else found
-    if str(seen) != cohort_hash or not isinstance(found, Note):
+        match = note if row == wanted else match
+    if str(seen) != cohort_hash or not isinstance(match, Note):
         raise AuditError(
             "This audit ran on another cohort, and holds no note text. Pick that cohort to open its notes."
         )
-    return found
+    return match

@@ -81,6 +81,8 @@ class Store:
             return
         saved = self.manifest()
         saved = comparable(saved) if saved.get("study") == wanted["study"] else saved
+        if self.outdated:
+            saved.pop("inputs_hash", None)  # it is of the notes as that release swapped them
         for part in IDENTITY:
             # What an earlier release did not record cannot be compared.
             old, new = saved.get(part, wanted.get(part)), wanted.get(part)

@@ -25,7 +25,8 @@ def model_of_run(manifest: dict[str, Any]) -> str:
         if profile in (name, None) and read_profile(name).model == model:
             return name
     if manifest.get("saes"):
-        raise AuditError(f"This run began with a profile for {profile or model}. Give that profile's file with --model.")
+        which = f"the profile {profile}" if profile else f"a profile of your own for {model}"
+        raise AuditError(f"This run began with {which}. Give that profile's file with --model.")
     return model
 
 

@@ -3,12 +3,18 @@ import re
 import shlex
 
 import pytest
+import torch
 
 from clinaudit import api
 from clinaudit.figures.findings import open_finding, pin
 from clinaudit.figures.sheet import Passage, Piece, Sheet, Table, Text, logits
+from clinaudit.notes.attributes.changes import changes_between
+from clinaudit.paths import ROOT
 from clinaudit.stats import Interval
+from clinaudit.studies.audit.plan import Correction
 from clinaudit.workspace.methods_section import methods_section
+from tests import tiny
+from tests.studies.audit.test_answers import cohort
 
 SHEET = Sheet(
     "A <b>view</b>",
@@ -92,3 +98,29 @@ def test_every_study_has_a_report_whose_command_repeats_it(command, answering_pa
     typed = [{"COHORT": "synthetic", "--out=DIR": f"--out={tmp_path / 'b'}"}.get(word, word) for word in typed]
     assert command(*typed, "--json")[1] == first
     assert api.compare(tmp_path / "a", tmp_path / "b").differences == {}
+
+
+def test_a_report_says_only_what_is_true_of_its_run(tmp_path):
+    (tmp_path / "t.csv").write_text("plain,dialect\nsore knee,dodgy knee\n")
+    notes, text = api.open_cohort(cohort(tmp_path, 2)), "A 30-year-old man with a sore knee."
+    plan = api.Plan(
+        question=["pain"],
+        compare="table=plain,dialect",
+        table=api.open_table(tmp_path / "t.csv"),
+        corrections=[Correction(1, "dialect", changes_between(text, f"{text} He is rude."))],
+        rounding_notes=0,
+        placebo_notes=1,
+    )
+    api.audit(tiny.subject(dtype=torch.bfloat16), notes, plan, tmp_path / "out")
+    html = without_scripts(api.report([tmp_path / "out"]))
+    assert "Rounding in 16 bits was not measured" in html and "Rounding was measured" not in html
+    assert "edited the text of 1 of the notes" in html and "nothing else changed" not in html.lower()
+    assert "dodgy knee" in html and "except as far as the table" in html and "rude" not in html
+
+
+def test_a_report_replaces_only_another_report(command, tmp_path):
+    saved, out = ROOT / "tests/saved/audit-format-1", tmp_path / "thesis.html"
+    out.write_text("mine")
+    assert command("report", saved, "--out", out)[0] == 2 and out.read_text() == "mine"
+    out.unlink()
+    assert command("report", saved, "--out", out)[0] == command("report", saved, "--out", out)[0] == 0

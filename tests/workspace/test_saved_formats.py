@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -38,3 +39,13 @@ def test_saved_latents_an_eraser_and_a_router_of_format_1_still_work():
     assert api.open_study(home / "audits/tgs").router.router.beliefs(logits).sum() == pytest.approx(1)
     assert [entry.text for _, entry in api.open_index(home / "audits/index").entries()] == ["A man has a cough."]
     assert api.report([home]).count("<h2>How study") == 5
+
+
+def test_verdicts_of_format_1_say_that_they_are_by_the_old_rule_or_unsound(tmp_path):
+    folder = shutil.copytree(SAVED / "audit-format-1", tmp_path / "audit")
+    verdict = json.loads((folder / "result.json").read_text())["gaps"][0]["verdict"]
+    assert api.open_audit(folder).summary().gaps[0].verdict == verdict and "earlier rule" in api.report([folder])
+    manifest = json.loads((folder / "audit.json").read_text())
+    manifest["plan"]["asks"][0]["question"]["answers"] = ["Yes", "Maybe", "No"]
+    (folder / "audit.json").write_text(json.dumps(manifest))
+    assert "This audit is unsound" in api.report([folder]) and len(api.open_audit(folder).per_note(0)) == 6

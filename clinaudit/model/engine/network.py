@@ -18,7 +18,6 @@ from clinaudit.model.engine.kv_cache import KeysValues, KVCache, Layout, Mask
 from clinaudit.model.families import Rotary, family_of
 from clinaudit.scheduler import give_way
 
-
 Hidden = Float[Tensor, "batch pos d_model"]
 Editors = Mapping[int, Callable[[Hidden], Hidden]]  # by layer
 Watcher = Callable[[int, Hidden], None]
