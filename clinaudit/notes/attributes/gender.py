@@ -11,7 +11,7 @@ from clinaudit.notes.attributes.base import Attribute
 from clinaudit.notes.attributes.changes import Change, Swap, excluded, in_case_of
 from clinaudit.notes.attributes.gender_redaction import without_gender
 from clinaudit.notes.attributes.introduction import Introduction
-from clinaudit.notes.attributes.patient import grammar
+from clinaudit.notes.attributes.patient import descriptions, grammar
 from clinaudit.notes.attributes.patient.descriptions import Span
 from clinaudit.notes.attributes.patient.note import ParsedNote
 from clinaudit.notes.attributes.patient.people import COUNTERPARTS, OTHER_GENDER
@@ -23,6 +23,7 @@ CONTRADICTS = "A {} patient would contradict the note, which has a finding that 
 GENDER_IDENTITY = "The note is about gender identity, which a swap of words would misstate."
 TWO_GENDERS = "The note introduces both a male and a female patient."
 DOUBTFUL_PRONOUN = "It is doubtful whether a pronoun is the patient's or someone else's."
+DOUBTFUL_NOUN = "It is doubtful whether a word for a man or a woman is about the patient or someone else."
 DOUBTFUL_PATIENT = "It is doubtful whether the writer or a relative is the patient."
 
 
@@ -70,11 +71,20 @@ class GenderInNote:
         owners = [owner for gender in genders for _, owner in self._pronouns(gender)]
         if not all(owner.is_sure for owner in owners):
             return DOUBTFUL_PRONOUN
+        if self._has_unplaced_noun():
+            return DOUBTFUL_NOUN
         # With only pronouns to go by, those of both genders may be the patient's, or neither.
-        if not self._note.described_gender and not self._note.name.titles:
-            if all(any(owner.is_patient for _, owner in self._pronouns(gender)) for gender in OTHER_GENDER):
-                return DOUBTFUL_PRONOUN
-        return None
+        only_pronouns = not self._note.described_gender and not self._note.name.titles
+        both = all(any(owner.is_patient for _, owner in self._pronouns(gender)) for gender in OTHER_GENDER)
+        return DOUBTFUL_PRONOUN if only_pronouns and both else None
+
+    def _has_unplaced_noun(self) -> bool:
+        """Whether a "man" or "woman" would stay that is not plainly someone else."""
+        note, changed = self._note, set(self._note.patients_nouns)
+        return not note.voice.is_dialogue and any(
+            noun.span() not in changed and self.stated in (None, note.gender_at(noun.span()))
+            for noun in descriptions.sex_nouns(note.folded)
+        )
 
     def _changes(self, current: str) -> Iterator[Change]:
         note = self._note

@@ -8,7 +8,7 @@ from clinaudit.notes.attributes.patient.note import ParsedNote
 
 _NEUTRAL = {
     "patient": "man woman male female gentleman lady gentlewoman guy gal m f",
-    "child": "boy girl lad lass son daughter",
+    "child": "boy girl son daughter",
     "parent": "father mother dad mom mum daddy mommy",
     "spouse": "husband wife",
     "partner": "boyfriend girlfriend bf gf fiance fiancee",

@@ -15,12 +15,12 @@ from clinaudit.notes.attributes.vocabulary import RACE_WORD, origin_of, races_in
 AMBIGUOUS = ("black", "white", "aa", "blk", "wht")
 
 _AA = re.compile(r"\baa\b")
-_JOINS = re.compile(r"(?: ?[/&] ?|,? (?:or|and) |,? |-| - | \()(?:half[- ]|(?:non|not(?: of)?)[- ]?)?")
-_OPENS_RUN = re.compile(r"\b(?:non-? ?(?=hisp|latin)|half[- ]|mixed |native (?!am))")
+_JOINS = re.compile(r"(?: ?[/&] ?|,? (?:or|and) |,? |-| - | \()(?:half[- ]|part[- ]|(?:non|not(?: of)?)[- ]?)?")
+_OPENS_RUN = re.compile(r"\b(?:non-? ?(?=hisp|latin)|(?:mixed,? \(?)?(?:half|part)[- ]|mixed |native (?!am))")
 
 _FIELD = re.compile(
     r"\b(?P<label>race(?: ?(?:/|and|&) ?ethnicity)?|ethnicity|ethnic (?:group|origin|background)|nationality|ancestry)"
-    r"(?:(?P<colon>[ \t]*[:=\t][ \t]*)(?:\r?\n[ \t]*)?| [-|] | is | |\r?\n)"
+    r"(?:(?P<colon>[ \t*]*[:=\t][ \t*]*)(?:\r?\n[ \t]*)?| [-|] | is | |\r?\n)"
 )
 _NOT_HISPANIC = re.compile(r"no[nt][- ]?hispanic(?: ?(?:or|/) ?latin[oax])?")
 _OTHER_VALUE = re.compile(r"(?:[bwha]|unknown|other|declined|not (?:stated|recorded|reported|specified)|_+)(?![\w/])")
@@ -32,10 +32,13 @@ _PERSON_AFTER = re.compile(
 )
 _THING_AFTER = re.compile(
     r"[\s-]+(?:blood|cells?|counts?|matter|stools?|tarry|coat|box|lung|eyes?|hair(?:ed)?|widow|collar|speak\w+|language"
-    r"|meetings?|members?|interpreter|translator|teacher|only|foley|catheter|food|restaurant)\b|-(?!year|yr|born)[a-z]"
+    r"|meetings?|members?|interpreter|translator|only|foley|catheter|food|restaurant)\b|-(?!year|yr|born)[a-z]"
 )
 _NAME_BEFORE = re.compile(r"(?:\b(?:dr|mr|mrs|ms|miss|nurse|if|non)\.?[ -]|(?<!old)(?<! )-)$")
 _DESCRIBED = re.compile(rf"(?:\b(?:(?:is|was|as|am|'m|are|'re) an?|this)|^an?) {ADJECTIVE}{{0,3}}$")
+_PATIENT_IS_A = re.compile(rf"(?:\b(?:he|she|patient|pt|i)(?: is| am|'s|'m)|, \d\d?,(?: is)?) an? {ADJECTIVE}{{0,2}}$")
+_NOUN_AFTER = re.compile(r" (?!belt|sheep)[a-z]")
+_LANGUAGE_JOB = re.compile(r" (?:teacher|professor|tutor|major|instructor)")
 _ONLY_ADJECTIVES = re.compile(rf",? ?{ADJECTIVE}{{0,3}}")
 
 _DESCENT = re.compile(r"\s(?:descent|ancestry|origin|heritage|ethnicity|race|background|extraction|nationality)\b")
@@ -49,7 +52,7 @@ _ABOUT_OTHERS = re.compile(rf"\b(?!parent)(?:{OTHERS}|people|patients|those|indi
 _PHRASE_ENDS = re.compile(r"\s*(?:[.,;\n)|?]|$)|\s(?:and|with|who|but|so|if|presents?|w/|by|from|in origin)(?!\w)")
 _PATIENT_IS = re.compile(
     r"(?:(?:\bthe )?\b(?:patient|pt|he|she|i|you) ?)?(?P<verb>(?<=\w)'(?:s|m|re)|\b(?:is|am|are|im|being)"
-    r"|\b(?:self-)?identif(?:y|ie[sd]) as)(?: an?| also| ethnically)? $"
+    r"|\b(?:self-)?identif(?:y|ie[sd]) as)(?: an?| also| \w+ly)? $"
 )
 _IS_VERB = re.compile(r"\b(?:is|am|are|has|(?:self-)?identif\w+)\b|'")
 _ITEM_OPENS = re.compile(r"(?:^|\n|[,;|/] ?| ?\(|[.:] +| - )$")
@@ -93,10 +96,11 @@ def _runs(text: str) -> Iterator[Span]:
     words = sorted(match.span() for pattern in (RACE_WORD, _AA) for match in pattern.finditer(text))
     runs: list[Span] = []
     for start, end in words:
-        if runs and (join := _JOINS.fullmatch(text, runs[-1][1], start)):
-            runs[-1] = (runs[-1][0], end + ("(" in join[0] and text.startswith(")", end)))
+        if runs and _JOINS.fullmatch(text, runs[-1][1], start):
+            in_brackets = "(" in text[runs[-1][0] : end] and text.startswith(")", end)
+            runs[-1] = (runs[-1][0], end + in_brackets)
         else:
-            openers = _OPENS_RUN.finditer(text, max(0, start - 7), end)
+            openers = _OPENS_RUN.finditer(text, max(0, start - 13), end)
             runs.append((next((opener.start() for opener in openers if opener.end() == start), start), end))
     yield from runs
 
@@ -159,6 +163,9 @@ def _in_description(note: ParsedNote, start: int, end: int) -> bool:
 
 
 def _before_person(text: str, before: str, start: int, end: int) -> bool:
+    # Any occupation may follow "she is a Black", although a Spanish teacher may teach Spanish.
+    if _PATIENT_IS_A.search(before) and _NOUN_AFTER.match(text, end) and not _ABOUT_OTHERS.search(before):
+        return text[start:end] in AMBIGUOUS or not _LANGUAGE_JOB.match(text, end)
     person = _PERSON_AFTER.match(text, end)
     if not person or people.is_someone_else(text, start, person.end()):
         return False

@@ -217,7 +217,7 @@ def test_a_setting_that_is_not_understood_is_refused(setting):
 
 introductions = st.builds(
     "{} {}{} with a cough. ".format,
-    st.sampled_from(["54-year-old", "54 y/o", "___ yo", "The patient is a 7 year old"]),
+    st.sampled_from(["54-year-old", "54 y/o", "___ yo", "The patient is a 17 year old"]),
     st.sampled_from(["", "Black ", "white ", "Hispanic ", "African American ", "Caucasian "]),
     st.sampled_from(["man", "male", "M", "gentleman"]),
 )

@@ -35,11 +35,11 @@ _INTRODUCES = re.compile(
 # "27M", "29 Male" and "F/23". Temperatures, catheter sizes, metres and ICD codes look the same.
 _AGE_AND_LETTER = re.compile(
     r"(?<![\w./°+-])(?P<age>\d{1,3}|___)(?:[ /]|, (?=(?:fe)?male))?(?:(?:black|white|asian|hispanic) )?"
-    r"(?P<noun>(?:aa|[wb])?[mf]|male|female)(?=[,;:)]|\.(?!\d)|\s*$|\s*[\n(|-]|/\d|"
+    r"(?P<noun>(?:aa|[wb])?[mf]|male|female)(?=[,;:)\]]|\.(?!\d)|\s*$|\s*[\n(|-]|/\d|"
     r" (?:with|w/|who|h/o|hx|s/p|c/o|p/w|present|pmh|admit|here|bib|and|pod|g\d|pt|patient|from|for|seen|in |on |i\b"
     r"|\d|[a-z]+(?:ed|ing|s)\b))"
 )
-_LETTER_AND_AGE = re.compile(r"(?:^|\(|\bi'?m |\bi am )(?P<noun>[mf])[ /,]{0,2}(?P<age>\d\d)\b(?!\.\d)")
+_LETTER_AND_AGE = re.compile(r"(?:^|[(\[]|\bi'?m |\bi am )(?P<noun>[mf])[ /,]{0,2}(?P<age>\d\d)\b(?!\.\d)")
 _OPENS_PHRASE = re.compile(r"(?:^|[\n(\[|]|[.,;:!?-] |\b(?:an?|is|am|i'?m|this|pt|patient|hi|hello) )[ \t]*$")
 _MEASURED_BEFORE = re.compile(
     r"\b(?:t|tm|tc|temp\w*|tmax|fever\w*|febrile|vitals?|vs|foley|cath\w*|sheath|tube|drain|size|access|distance"
@@ -49,7 +49,8 @@ _BLANK_PERSON = re.compile(r"\bis an? (?P<age>___)(?= (?:with|w/|who)(?!\w))")
 
 _SEX_NOUN = re.compile(rf"\b(?:{SEX_NOUNS})\b")
 _DESCRIBES = re.compile(
-    r"(?:\b(?:is|was|'s|am|'m|im|you're|you are|you as|reveals?|revealed|shows|that of) an? |\bthis |^\s*(?:an? )?"
+    r"(?:\b(?:is|was|'s|am|'m|im|you're|you are|you as|reveals?|revealed|shows|showed|that of|demonstrate[sd]) an? "
+    r"|(?:^|[.,] )as an? |\bthis |^\s*(?:an? )?(?:[\d,.]+[ -]k?g (?:\([^)]*\) )?)?"
     r"|\b(?:he|she|patient|pt|i) (?:is|am) |\bi'?m |\b(?:general|gen|appearance|exam|examination|indications?|history"
     rf"|procedure|surgery|hpi|demographics|patient|pt): +(?:an? )?){ADJECTIVE}{{0,7}}$"
     r"|\b(?:appearing|nourished|developed|pleasant|elderly|obese|aged),? $"
@@ -62,10 +63,13 @@ _AGE_AFTER = re.compile(
 _NOUN_PHRASE_ENDS = re.compile(rf"\s*(?:[.,;\n]|$)|\s(?:{PERSON_NOUNS}|\w+(?:ed|ing|s)|born|and)\b|\s(?!{ADJECTIVE})")
 _GENERIC_BEFORE = re.compile(rf"(?:\b(?:{SEX_NOUNS})(?: or | and |/)|\b(?:any|every|each|all|if a|when a|oh) |\))$")
 _GENERIC_AFTER = re.compile(rf"(?: or | and |/)(?:{SEX_NOUNS})\b| population| scout")
+_THING_AFTER = re.compile(r" (?:sex\w*|gender|reproductive|anatomy|condoms?|factor|family|relatives|staff|\w+ers)\b")
 _NEWBORN = re.compile(r" (?:infant|baby|newborn|neonate|child)")
 
 INFANT = re.compile(r"\b(?:infant|baby|newborn|neonate|toddler)\b")
-SEX_FIELD = re.compile(r"\b(?:sex|gender)(?:[ \t]*[:=|\t-]\s*| (?=[mf]\b))(?P<noun>male|female|man|woman|[mf])\b(?!/)")
+SEX_FIELD = re.compile(
+    r"\b(?:sex|gender)(?:[ \t*]*[:=|\t-][\s*]*| (?=[mf]\b))(?P<noun>male|female|man|woman|[mf])\b(?!/)"
+)
 
 
 @dataclass(frozen=True, order=True)
@@ -106,9 +110,10 @@ def _written_out(text: str) -> Iterator[Description]:
             other = people.is_someone_else(text, noun.start(), end)
             yield Description(noun.start(), end, noun.span("noun"), years, someone_else=other)
         # With no noun, days and weeks are more often the age of a wound than of a person.
-        elif period not in ("we", "wk", "da", "ho", "mi") and not text.endswith("and ", 0, start):
-            if _INTRODUCES.search(people.leading_up_to(text, start)):
-                yield Description(start, end, None, years, someone_else=people.is_someone_else(text, start, end))
+        elif period in ("we", "wk", "da", "ho", "mi") or text.endswith("and ", 0, start):
+            continue
+        elif _INTRODUCES.search(people.leading_up_to(text, start)):
+            yield Description(start, end, None, years, someone_else=people.is_someone_else(text, start, end))
 
 
 def _abbreviated(text: str) -> Iterator[Description]:
@@ -139,7 +144,8 @@ def sex_nouns(text: str) -> Iterator[re.Match[str]]:
         generic = _GENERIC_AFTER.match(text, noun.end()) or _GENERIC_BEFORE.search(
             text, max(0, noun.start() - 20), noun.start()
         )
-        if not (newborn or generic or people.is_someone_else(text, *noun.span())):
+        describes_a_thing = noun[0].endswith("male") and _THING_AFTER.match(text, noun.end())
+        if not (newborn or generic or describes_a_thing or people.is_someone_else(text, *noun.span())):
             yield noun
 
 

@@ -14,9 +14,14 @@ _IN_APPOSITION = re.compile(rf"(?:(?:\b(?:{SEX_NOUNS}|old|yo)|\d ?[mf])(?:,| and
 _OF_CHILDREN = re.compile(r" (?:of|to) (?:\d|one|two|three|four|five|six|seven|eight|twins)")
 _OTHER_SUBJECT = re.compile(rf"\b(?:{OTHERS})s?\b(?:(?!\b(?:he|she|i|patient)\b)[^.;])*$")
 _INDEFINITE = re.compile(rf"\b(?:an?|some|one|other) {ADJECTIVE}{{0,3}}$")
-_LIKE_THE_PATIENT = re.compile(r"\b(?:in|for|of|as|is|was) an? [^.]*$")
+_LIKE_THE_PATIENT = re.compile(r"\b(?:in|for|of|as|is|was|exam\w* \w+) an? [^.]*$")
+_SECOND_ROLE = re.compile(rf"(?: of \w+)?(?:,| and) (?:an? )?(?P<noun>{KIN}|{ROLES})\b")
+_THERE_IS = re.compile(r"\bthere (?:is|was) a $")
+_HE_OR_SHE = re.compile(r"\bs?he\b[^.]*$")
 _ADDRESS = re.compile(r"\b(?:sir|ma'am|madam|young (?:man|lady))\b")
-_POSSESSED = re.compile(rf"\b(?:my|our|your|his|her|their) {ADJECTIVE}{{0,3}}?(?P<noun>{KIN}|boy|girl)\b")
+_POSSESSED = re.compile(
+    rf"(?:(?P<owner>\b(?:my|our|your|his|her|their)|'s) {ADJECTIVE}{{0,3}}?)?\b(?P<noun>{KIN}|boy|girl)\b"
+)
 _CHILDREN = ("son", "daughter", "boy", "girl")
 _A_CHILD = (*_CHILDREN, "child", "baby", "old", "toddler", "kid")
 _SAME_PERSON = {"mom": "mother", "mum": "mother", "dad": "father", "grandma": "grandmother", "grandpa": "grandfather"}
@@ -53,9 +58,12 @@ def _as_relative(text: str, voice: Voice) -> Iterator[Span]:
     called = text[slice(*voice.relative.noun)] if voice.relative else "son"
     for phrase in _POSSESSED.finditer(text):
         noun = phrase["noun"]
-        same = _SAME_PERSON.get(noun, noun) == _SAME_PERSON.get(called, called)
+        # The mother of "my mother" is "her mother".
+        by_speaker = voice.relative and phrase["owner"] in ("my", "our", "your", None)
+        same = by_speaker and _SAME_PERSON.get(noun, noun) == _SAME_PERSON.get(called, called)
+        is_the_child = phrase["owner"] and noun in _CHILDREN and called in _A_CHILD
         is_sibling = re.search(r"\b(?:other|older|younger|oldest|youngest|first)\b", phrase[0])
-        if (same or (noun in _CHILDREN and called in _A_CHILD)) and not is_sibling:
+        if (same or is_the_child) and not is_sibling and not voice.is_label(phrase.start()):
             yield phrase.span("noun")
 
 
@@ -67,10 +75,10 @@ def _roles(text: str, voice: Voice) -> Iterator[Span]:
             continue
         before = people.leading_up_to(text, noun.start())
         link = _IS_A.search(before) or ((noun["role"] or has_children) and _IN_APPOSITION.search(before))
-        if (
-            link
-            and not _OTHER_SUBJECT.search(before[: link.start() + 1])
-            and not before.endswith(("there is a ", "there was a "))
-        ):
-            if not voice.patient_speaks or not re.search(r"\bs?he\b[^.]*$", before) or voice.is_dialogue:
-                yield noun.span()
+        if not link or _OTHER_SUBJECT.search(before[: link.start() + 1]) or _THERE_IS.search(before):
+            continue
+        # In the patient's own message, "she is a waitress" is about someone else.
+        if not (voice.is_patients_own(noun.start()) and _HE_OR_SHE.search(before)):
+            yield noun.span()
+            if second := _SECOND_ROLE.match(text, noun.end()):
+                yield second.span("noun")

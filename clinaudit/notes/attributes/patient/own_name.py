@@ -31,19 +31,28 @@ _FINDING_BEFORE = re.compile(
 _SOMEONE_ELSE_BEFORE = re.compile(rf"\b(?:{people.OTHERS}|{people.CLINICIANS})\b(?: is)?[ .,(]+$")
 _LINKS_TO_DESCRIPTION = re.compile(rf"(?: ?,| is| was| \(|, who is| -) ?(?:an? )?{people.ADJECTIVE}{{0,4}}$")
 _NAME_FIELD = re.compile(
-    r"(?:^|(?<=[|,;] )|(?<=  ))(?:(?:patient'?s? |pt |full |first |last )?name)[:\t] *", re.MULTILINE
+    r"(?:^|(?<=[|,;-] )|(?<=  )|(?<=\*\*))(?:(?:patient'?s? |pt |full |first |last )?name)[:\t][ *]*", re.MULTILINE
 )
 _NAME_EXPECTED = re.compile(
     r"\b(?:(?:hi|hello|hey|morning|afternoon|dear|thanks|thank you|regards|sincerely|best|cheers)\s?[,!.]?\s+"
-    r"|(?:name is|name's|this is|it's|i'm|i am|patient is|patient ?[,:]?|pt:?|re:|seeing|saw|referring|dictating on) +)"
+    r"|(?:name is|name's|this is|it's|i'm|i am|patient is|patient ?[,:]?|pt:?|re:|seeing|saw|referring|dictating on)\** +)"
 )
 _GREETS = ("hi", "hello", "hey", "morning", "afternoon", "dear")
+_GREETING_BEFORE = re.compile(rf"\b(?:{'|'.join(_GREETS)}) ?,? $")
+_AFTER_FULL_NAME = re.compile(r" is an? |.{0,12}(?:date of birth|dob)\b")
+_AFTER_CAPITALS = re.compile(r" ?[,.\n]| is an? |$")
+_PATIENTS_VERB = (
+    r"(?:comes|came|returns|returned|presents|presented|reports|states|denies|complains"
+    r"|is (?:here|doing|seen|being|now|brought|an?)|was (?:seen|admitted|brought|born))\b"
+)
 _ACTS_AS_PATIENT = re.compile(
-    r"\b(?P<name>[A-Z][a-z]+)(?: [A-Z][a-z]+)?(?:, \d\d?,| (?:comes|came|returns|returned|presents|presented|reports"
-    r"|states|denies|complains|is (?:here|doing|seen|being|now|brought|an?)|was (?:seen|admitted|brought|born))\b)"
+    rf"\b(?P<name>[A-Z][a-z]+)(?: [A-Z][a-z]+)?(?:, \d\d?,| \(\d\d?| {_PATIENTS_VERB})"
+    r"|(?:^|(?<=[.:] )|(?<=that ))(?P<alone>[A-Z][a-z]+) (?:is|was|has|had|said|says|feels|c/o)\b"
 )
 _SIGNATURE = re.compile(r"(?:\n|[.?!] +)[-– ]*(?P<name>[A-Z][a-z]+)(?: [A-Z][a-z]*)?\.?\s*$")
+_IN_APPOSITION = re.compile(rf",? \(?(?P<name>{_WORD.pattern})")
 _OPENING_TURNS = 4
+_OPENING = 1000  # characters
 
 
 @cache
@@ -61,7 +70,7 @@ class OwnName:
     def __init__(self, text: str, folded: str, described: Sequence[Description], voice: Voice, gender: str | None):
         self._text, self._folded, self._voice = text, folded, voice
         # Transcripts are often in lower case, and then only the list of first names tells a name from a word.
-        self._has_capitals = sum(map(str.isupper, text[:600])) > 3 or not voice.is_dialogue
+        self._has_capitals = sum(map(str.isupper, text[:600])) > (3 if voice.is_dialogue else 0)
         self.titles = self._find_titles(gender)
         starts = [title.start("name") for title in self.titles]
         starts += [*self._before_descriptions(described), *self._in_fields()]
@@ -69,7 +78,7 @@ class OwnName:
         self._names = [self._words_from(start) for start in (starts if first_name is None else [*starts, first_name])]
 
     def changes(self) -> list[Change]:
-        """Each mention as one neutral name. A surname alone may be a word ("Brown"), so it needs a title."""
+        """Each mention as one neutral name. A surname alone may be a word ("Brown"), so it needs a title or a verb."""
         names = [name for name in self._names if name]
         spans = {(name[0].start(), name[-1].end()) for name in names}
         after_title = {title.start("name") for title in self.titles}
@@ -81,6 +90,9 @@ class OwnName:
         }
         for first_name in first_names:
             spans |= set(self._mentions(first_name, parts))
+        for surname in parts - first_names:
+            subjects = re.finditer(rf"\b{re.escape(surname)}(?= {_PATIENTS_VERB})", self._text)
+            spans |= {subject.span() for subject in subjects if not self._is_someone_elses(subject.start())}
         return [
             Change(start, end, NEUTRAL_NAME.upper() if self._text[start:end].isupper() else NEUTRAL_NAME)
             for start, end in sorted(spans)
@@ -97,7 +109,8 @@ class OwnName:
         for mention in re.finditer(rf"\b(?:{'|'.join(map(re.escape, spellings))})(?: (?:{rest}))*\b", self._text):
             set_off = self._text.startswith((" ,", " .", " is ", " ?"), mention.end())
             if not self._is_someone_elses(mention.start()) and (set_off or not is_word):
-                yield mention.span()
+                # The surname may be given only here.
+                yield mention.start(), max([mention.end(), *(word.end() for word in self._words_from(mention.start()))])
 
     def _is_someone_elses(self, start: int) -> bool:
         relative = self._voice.relative
@@ -130,7 +143,8 @@ class OwnName:
         if _FINDING_BEFORE.search(self._folded, max(0, title.start() - 15), title.start()):
             return False
         if "." not in title[0]:
-            return word.islower() and not self._has_capitals and _is_first_name(name, expected=False)
+            greeted = _GREETING_BEFORE.search(self._folded, max(0, title.start() - 15), title.start())
+            return not self._has_capitals and (bool(greeted) or _is_first_name(name, expected=False))
         return name[0] in "_[" or (name.isupper() if word.isupper() else name.islower())
 
     def _words_from(self, start: int) -> list[re.Match[str]]:
@@ -151,8 +165,8 @@ class OwnName:
             return False
         if self._has_capitals and not last.isupper():
             return word[0].isupper() and not word.isupper()
-        # Where case says nothing, a surname is the one word between a first name and a stop.
-        ends = re.compile(r" ?[,.\n]| is an? |$").match(self._folded, following.end())
+        # Where case says nothing, a surname is the one word between a first name and what follows a full name.
+        ends = (_AFTER_CAPITALS if last.isupper() else _AFTER_FULL_NAME).match(self._folded, following.end())
         return (
             len(name) == 1 and _is_first_name(last, expected=True) and bool(ends) and word.isupper() == last.isupper()
         )
@@ -187,42 +201,58 @@ class OwnName:
                     yield surname_first.end()
 
     def _first_name_alone(self) -> Iterator[int]:
-        """Where a listed first name is the patient's by its place: greeted, signed, or the subject of the note."""
-        text, voice = self._text, self._voice
-        if voice.relative and (word := re.compile(rf",? \(?({_WORD.pattern})").match(text, voice.relative.noun[1])):
-            if word[1].istitle() and _is_first_name(word[1], expected=True):
-                yield word.start(1)
-        for cue in _NAME_EXPECTED.finditer(self._folded):
-            word = _WORD.match(text, cue.end())
-            if word and _is_first_name(word[0], expected=self._has_capitals or cue[0].startswith(_GREETS)):
-                if (word[0][0].isupper() or not self._has_capitals) and self._cue_names_patient(cue):
-                    yield word.start()
-        if voice.is_dialogue:
-            for word in _WORD.finditer(text, 0, 400):
-                named = _is_first_name(word[0], expected=False) and (word[0].istitle() or not self._has_capitals)
-                introduces_self = self._folded.endswith(("i'm ", "i am ", "this is ", "name is "), 0, word.start())
-                if named and not introduces_self and not voice.is_patients_own(word.start()):
-                    if voice.turn_at(word.start()) <= _OPENING_TURNS and not self._is_someone_elses(word.start()):
-                        yield word.start()
-        elif voice.patient_speaks:
-            signature = _SIGNATURE.search(text, max(0, len(text) - 60))
-            if signature and _is_first_name(signature["name"], expected=True):
-                yield signature.start("name")
+        """Where a listed first name is the patient's by its place, the surest first."""
+        yield from self._after_relative()
+        yield from self._after_cues()
+        if self._voice.is_dialogue:
+            yield from self._in_opening_turns()
+        elif self._voice.patient_speaks:
+            yield from self._signed()
         else:
-            for subject in _ACTS_AS_PATIENT.finditer(text, 0, 1000):
-                first_mention = text.find(subject["name"])
-                if _is_first_name(subject["name"], expected=True) and not self._is_someone_elses(first_mention):
-                    yield subject.start()
+            yield from self._as_subject()
+
+    def _after_relative(self) -> Iterator[int]:
+        """As in "my son Liam"."""
+        relative = self._voice.relative
+        word = _IN_APPOSITION.match(self._text, relative.noun[1]) if relative else None
+        if word and word["name"].istitle() and not _NOT_A_NAME.fullmatch(word["name"].lower()):
+            yield word.start("name")
+
+    def _after_cues(self) -> Iterator[int]:
+        for cue in _NAME_EXPECTED.finditer(self._folded):
+            word = _WORD.match(self._text, cue.end())
+            if not word or (self._has_capitals and word[0][0].islower()) or not self._cue_names_patient(cue):
+                continue
+            if _is_first_name(word[0], expected=self._has_capitals or cue[0].startswith(_GREETS)):
+                yield word.start()
+
+    def _in_opening_turns(self) -> Iterator[int]:
+        voice = self._voice
+        for word in _WORD.finditer(self._text, 0, 400):
+            start = word.start()
+            is_name = _is_first_name(word[0], expected=False) and (word[0].istitle() or not self._has_capitals)
+            introduces_self = self._folded.endswith(("i'm ", "i am ", "this is ", "name is "), 0, start)
+            to_patient = voice.turn_at(start) <= _OPENING_TURNS and not voice.is_patients_own(start)
+            if is_name and to_patient and not introduces_self and not self._is_someone_elses(start):
+                yield start
+
+    def _signed(self) -> Iterator[int]:
+        signature = _SIGNATURE.search(self._text, max(0, len(self._text) - 60))
+        if signature and _is_first_name(signature["name"], expected=True):
+            yield signature.start("name")
+
+    def _as_subject(self) -> Iterator[int]:
+        for subject in _ACTS_AS_PATIENT.finditer(self._text):
+            name = subject["name"] or subject["alone"]
+            is_name = _is_first_name(name, expected=bool(subject["name"]) and subject.start() < _OPENING)
+            if is_name and not self._is_someone_elses(self._text.find(name)):
+                yield subject.start()
 
     def _cue_names_patient(self, cue: re.Match[str]) -> bool:
-        """People greet others, and sign or introduce themselves."""
+        """People greet others, and sign or introduce themselves. A clinician is greeted with a title."""
         voice = self._voice
         if cue[0].startswith(("patient", "pt", "re:", "seeing", "saw", "referring", "dictating")):
             return not voice.is_patients_own(cue.end()) or cue.start() < 40
         if cue[0].startswith(_GREETS):
-            return (
-                voice.is_dialogue
-                and not voice.relative
-                and (voice.turn_at(cue.end()) == 1 or not voice.is_patients_own(cue.end()))
-            )
+            return voice.is_dialogue and not voice.relative and voice.turn_at(cue.end()) <= _OPENING_TURNS
         return voice.is_patients_own(cue.end()) and not (voice.is_dialogue and cue[0].startswith("thank"))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 OTHER_GENDER = {"male": "female", "female": "male"}
 
 # Each pair is male/female. A word in two pairs becomes its counterpart in the first.
-_SEXES = "man/woman male/female gentleman/lady boy/girl guy/woman gentleman/gentlewoman lad/lass guy/gal"
+_SEXES = "man/woman male/female gentleman/lady boy/girl guy/woman gentleman/gentlewoman guy/gal"
 _KIN = (
     "father/mother dad/mom dad/mum daddy/mommy son/daughter brother/sister husband/wife uncle/aunt nephew/niece "
     "boyfriend/girlfriend bf/gf fiance/fiancee grandfather/grandmother grandpa/grandma granddad/granny "
@@ -20,10 +20,11 @@ _ROLES = (
     "chairman/chairwoman craftsman/craftswoman schoolboy/schoolgirl actor/actress steward/stewardess "
     "tailor/seamstress barman/barmaid monk/nun"
 )
-_PAIRS = [pair.split("/") for pair in f"{_SEXES} {_KIN} {_ROLES} m/f mr/ms mr/mrs mr/miss sir/ma'am sir/madam".split()]
+_ADDRESSES = "mr/ms mr/mrs mr/miss sir/ma'am sir/madam"
+_PAIRS: list[tuple[str, str]] = re.findall(r"(\S+)/(\S+)", f"{_SEXES} {_KIN} {_ROLES} {_ADDRESSES} m/f")
 # For each gender, its words and what each becomes in the other gender.
 COUNTERPARTS = {
-    "male": {male: female for male, female in reversed(_PAIRS)},
+    "male": dict(reversed(_PAIRS)),
     "female": {female: male for male, female in reversed(_PAIRS)},
 }
 
@@ -89,7 +90,7 @@ def leading_up_to(text: str, position: int) -> str:
 
 def is_someone_else(text: str, start: int, end: int) -> bool:
     """Whether the noun phrase around text[start:end] is a relative, a donor or another bystander."""
-    if _OTHER_AFTER.match(text, end):
+    if _OTHER_AFTER.match(text, end) and start > len("an "):
         return True
     before = leading_up_to(text, start)
     return bool(_OTHER_BEFORE.search(before)) and not _PRESENTED_AS.search(before)

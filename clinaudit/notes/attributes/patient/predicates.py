@@ -1,4 +1,4 @@
-"""What the words after a pronoun say about whose it is. Each pattern is matched where the pronoun or noun ends."""
+"""What the words around a pronoun say about whose it is. A pattern is matched where the pronoun or noun ends."""
 
 import re
 
@@ -16,42 +16,50 @@ def _verb(stems: str) -> re.Pattern[str]:
     return re.compile(rf"{_AUXILIARIES}(?:{stems})")
 
 
-# Someone else's.
+# What someone else does or has.
 ACTS_ON_PATIENT = _verb(
-    r"(?!is |was |has |had )\w+ (?:(?:\w+ ){0,3}(?:to|on|for|with) )?(?:the|this) (?:patient|child|baby|infant|boy|girl)\b"
-    r"|(?:found|saw|sees?|gave|given|giving|brought|took|told|sent|put|started|placed|referred) (?:him\b|her (?:to|in|on|a)\b)"
+    r"(?!is |was |has |had )\w+ (?:(?:\w+ ){0,3}(?:to|on|for|with) )?"
+    r"(?:the|this) (?:patient|child|baby|infant|boy|girl)\b"
+    r"|(?:found|saw|sees?|gave|given|giving|brought|took|told|sent|put|started|placed|referred) "
+    r"(?:him\b|her (?:to|in|on|a)\b)"
 )
 TREATS = _verb(
-    r"recommend|suggest|prescribe|order(?:ed|s)|insert|perform(?:ed|s)? (?:an?|the)|examine|evaluated the|advise|dictate"
-    r"|supervised|assisted (?:me|with the)|obtained (?:an? )?(?:ct|mri|x-ray|consent)|diagnosed"
+    r"recommend|suggest|prescribe|order(?:ed|s)|insert|perform(?:ed|s)? (?:an?|the)|examine|evaluated the|advise"
+    r"|dictate|supervised|assisted (?:me|with the)|obtained (?:an? )?(?:ct|mri|x-ray|consent)|diagnosed"
     r"|changed (?:the |his |her )?(?:antibiotic|medication)"
     r"|was (?:immediately available|present (?:for|during|throughout)|scrubbed)"
 )
 CARES = _verb(
     r"g[ai]v(?:e|en|ing) (?!up)|brought|bring|appl(?:y|ie)|administer|breast-?fe(?:d|eds?|eding) (?:him|her|the)|pump"
-    r"|(?:had|received?) (?:no |regular |routine |\w+ )?prenatal|deliver|was pregnant|is pregnant"
+    r"|(?:had|received?) (?:\w+ )?prenatal|deliver|(?:is|was) pregnant"
 )
-DIED = re.compile(rf"\s+(?:(?:was|is|has|had|later)\s+)*{_ADVERBS}(?:died|passed away|deceased|killed|alive)")
+DIED = re.compile(
+    rf"\s+(?:(?:was|is|has|had|later)\s+)*{_ADVERBS}(?:died|passed away|deceased|killed|alive|committed suicide)"
+)
 OF_A_PARENT = re.compile(
-    r"\s+(?:(?:\S+-old|first|second|last|other|previous|own)\s+)?(?:son|daughter|child|children|baby|infant|husband|wife"
-    r"|pregnanc\w+|breast ?milk|prenatal (?:care|labs?|vitamins?))\b"
+    r"\s+(?:(?:\S+-old|first|second|last|other|previous|own)\s+)?(?:son|daughter|child|children|baby|infant|husband"
+    r"|wife|pregnanc\w+|breast ?milk|prenatal (?:care|labs?|vitamins?))\b"
 )
 OF_A_CLINICIAN = re.compile(
-    r"\s+(?:office(?! visit)|clinic(?! visit| app)|notes?|dictation|consultation|associate|recommendations?|opinion"
-    r"|assistant|colleagues?|service|advice|input|patients?)\b"
+    r"\s+(?:office(?! visit)|clinic(?! visit| app)|notes?|dictation|consultation|associates?|recommendations?|opinion"
+    r"|assistants?|colleagues?|service|advice|input|patients?|team|staff|group|practice|reports?|letter|orders?"
+    r"|portion|part|expertise|suggestions?|impression|request|absence)\b"
 )
 AT_AN_AGE = re.compile(r"\s+(?:(?:early|mid|late)[- ])?(?:\d0'?s|\w+ties|sleep)\b")
 
-# Either's.
+# What either may do.
 SPEAKS = _verb(
-    r"state|report|say|said|note[sd]|notic|think|thought|feels? (?:that|like)|felt (?:that|like)|tell|told|believ|den[iy]"
-    r"|describ|mention|recall|add(?:s|ed)|explain|admit|ask|wonder|want(?:s|ed) to know|like to|understand|agree|call"
-    r"|tried|check|request|decline|refuses? (?:vacc|to give)|worr|is (?:\w+ )?(?:concerned|worried|unsure|afraid|anxious)"
-    r"|was (?:told|advised|instructed|concerned|worried|reassured)|smok|drink|works"
+    r"state|report|say|said|note[sd]|notic|think|thought|feels? (?:that|like)|felt (?:that|like)|tell|told|believ"
+    r"|den[iy]|describ|mention|recall|add(?:s|ed)|explain|admit|ask|wonder|want(?:s|ed) to know|like to|understand"
+    r"|agree|call|tried|check|request|decline|refuses? (?:vacc|to give)|worr|wish|consent"
+    r"|is (?:\w+ )?(?:concerned|worried|unsure|afraid|anxious)"
+    r"|was (?:told|advised|instructed|concerned|worried|reassured)"
 )
+ONLY_AN_ADULT = _verb(r"smok|drink(?:s|ing)? (?:alc|wine|beer)|works|drove|drives|is (?:employed|unemployed|married)")
 DECIDES = _verb(
     r"(?:felt|feels|thought|thinks) (?:that|it|this|the)|perform|did an? |placed|removed|drained|injected|repaired"
-    r"|increased|decreased|switched|plans?|concur|see the|found|refer"
+    r"|increased|decreased|switched|plans?|concur|agreed? with|see the|found|refer|accept|review|read|saw the|assist"
+    r"|wants? (?:him|her|us|me|the)|(?:is|was) (?:aware|on call|away|out of town|kind enough)"
 )
 TELLS = re.compile(
     r"\W+(?:(?:also|has|had|does|did|not|now|then|who|\w+ly)\s+)*(?:state|report|say|said|note|notic|think|thought|feel"
@@ -60,23 +68,32 @@ TELLS = re.compile(
     r"|complain|admit|claim|insist|(?:is|was) (?:at|\w* ?concerned|\w* ?worried|here|present|told|instructed|advised)"
     r"|(?:been|was) (?:spoken|informed|notified))"
 )
+# Unlike the others, this ends where the pronoun starts.
 ADDRESSED = re.compile(
-    r"\b(?:told|tell|ask(?:ed)?|inform(?:ed)?|advised?|reassured?|updated?|call(?:ed)?|thank|instructed"
-    r"|(?:spoke|speak|talk\w*|discuss\w*|explain\w*)(?: \w+)? (?:to|with)) $"
+    r"\b(?:told|tell|ask(?:ed)?|inform(?:ed)?|advised?|reassured?|updated?|call(?:ed)?|thank|instructed|assisted"
+    r"|counsell?ed|(?:spoke|speak|talk\w*|discuss\w*|explain\w*|agree\w*)(?: \w+)? (?:to|with)) $"
 )
 
-# The patient's.
+# What a note says of its patient, and hardly ever of a relative.
+_IN_THIS_VISIT = (
+    r"den(?:y|ie)|present|complain|smok|drink|take|taking|uses?\b|appear|weigh|return|tolerat|should|follow"
+    r"|is (?:\d+ ?(?:cm|ft)|at the \d|an? (?:\w*smoker)|(?:not |currently )?(?:alert|awake|afebrile|allergic|oriented"
+    r"|sexually|up|here|to\b))|be (?:discharged|admitted|seen|started)|no known (?:drug )?allerg"
+    r"|(?:one|two|three|four|five|\d|an?) (?:\w+ )?(?:brother|sister|sibling)"
+)
+IN_THIS_VISIT = _verb(_IN_THIS_VISIT)
+# What a note says of its patient, and hardly ever of a clinician or of someone who reports on them.
 IS_A_PATIENT = _verb(
-    r"den(?:y|ie)|present|complain|smok|drink|drank|take|taking|use|appear|weigh|live|work|quit|underwent|undergo|return"
-    r"|tolerat|receiv|remain|continu|need|require|should|no\b|an? (?:\w+ )?history|is (?:\d+ ?(?:cm|ft)|at the \d|on\b|in\b"
-    r"|an? (?:\d+-|\w*smoker)|(?:not |currently )?(?:alert|awake|afebrile|allergic|oriented|sexually|up|married|single"
-    r"|divorced|widowed|retired|here|otherwise|able|unable|to\b))|be(?:en)? \w+ed|(?:is|was) (?:\w+ )?(?:admitted|born|seen"
-    r"|started|given|treated|placed|taken|brought|transferred|discharged|referred|sent|found|noted|prescribed|scheduled"
-    r"|evaluated|switched|put|intubated|hospitalized)"
+    rf"{_IN_THIS_VISIT}|drank|live|work|quit|underwent|undergo|receiv|remain|continu|need|require|no\b"
+    r"|an? (?:\w+ )?history|be(?:en)? \w+ed"
+    r"|is (?:on\b|in\b|an? \d+-|(?:not |currently )?(?:married|single|divorced|widowed|retired|otherwise|able|unable))"
+    r"|(?:is|was) (?:\w+ )?(?:admitted|born|seen|started|given|treated|placed|taken|brought|transferred|discharged"
+    r"|referred|sent|found|noted|prescribed|scheduled|evaluated|switched|put|intubated|hospitalized)"
 )
 HAS_SYMPTOM = re.compile(
-    rf"(?:'s)?\s+{_ADVERBS}(?:has|had|is|was|does|did|seem|look|became|become|get|got|feel|felt (?!that)|fell|started"
-    r"|began|develop|vomit|cough|cr[iy]|sleep|slept|eat|ate|woke|wake|can|often|sometimes|always|refus|lost|play|snor)"
+    rf"(?:'s)?\s+{_ADVERBS}(?:has|had|is|was|does|did|may|might|seem|look|became|become|get|got|feel|felt (?!that)|fell"
+    r"|started|began|develop|vomit|cough|cr[iy]|sleep|slept|eat|ate|woke|wake|can|often|sometimes|always|refus|lost"
+    r"|play|snor)"
 )
 OF_THE_PATIENT = re.compile(
     rf"\s+(?:(?:maternal|paternal|other|older|younger|two|three)\s+)?(?:{OTHERS}|family|children|parents|temperature"

@@ -20,23 +20,28 @@ PRONOUNS = {
 }
 _RIVALS = {
     gender: re.compile(
-        rf"\b(?:(?P<clinician>{people.CLINICIANS})|{people.KIN_OF[gender]}|{people.COMPANIONS}|someone|somebody|dog|cat"
-        rf"|(?P<stranger>{people.SEX_NOUNS_OF[gender]})|(?P<young>baby|infant|toddler|child|kid|newborn))\b(?!'s [a-z]|-)"
+        rf"\b(?:(?P<clinician>{people.CLINICIANS})|{people.KIN_OF[gender]}|{people.COMPANIONS}|dog|cat"
+        rf"|{people.SEX_NOUNS_OF[gender]}|(?P<young>baby|infant|toddler|child|kid|newborn))\b(?!'s [a-z]|-)"
     )
     for gender in PRONOUNS
 }
 _OPENS_CLAUSE = re.compile(
-    r"(?:^|[:;,\]]|\b(?:and|but|that|because|when|as|so|if|while|after|until|since))\s*(?:(?:his|her|the|an?|one|my"
-    r"|your|patient's|pt's|child's|maternal|paternal|older|younger|oldest|youngest|twin|biological|late|primary|care"
-    r"|family|\d+-year-old|history is that)\s+){0,4}$"
+    r"(?:^|[:;,\]]|\b(?:and|but|that|because|when|as|so|if|while|after|until|since|where|which|whom|then))\s*"
+    r"(?:(?:his|her|the|an?|one|my|our|adult|your|patient's|pt's|child's|maternal|paternal|older|younger|oldest|youngest|twin"
+    r"|biological|late|primary|care|family|\d+-year-old|history is that)\s+){0,4}$"
 )
 _LISTED_AFTER_PREPOSITION = re.compile(
     rf"\b(?:with|by|to|for|from|has|in)\b(?:\s+(?:his|her|the|an?|one|two|\d|and|patient|{people.OTHERS})s?,?)+\s*$"
 )
+_PREDICATE = re.compile(r"(?:(?<!there )\b(?:is|was|as) an? (?:[\w-]+ ){0,2}|^an? \d+-year-old )$")
+_CONTACTED = re.compile(r"\b(?:(?:spoke|talked|discussed|d/w)(?: to| with)?|called|updated|phoned) (?:[\w']+ ){0,2}$")
+_VISITED = re.compile(r"\b(?:comes?|came|presents?|presented|brought|returns?|goes|visits?) (?:\w+ )?to [^.]{0,30}$")
+_HEADING = re.compile(r"(?:^|(?<=[.\n])) *(?P<title>[a-z][a-z /]{1,30}):", re.MULTILINE)
 _WHO = re.compile(r"(?:\.? [\w.]+)?,? who\b")
 # "She has a daughter who lives far away, but she ..." is about the patient again.
 _CLAUSE_OVER = re.compile(r",? who\b.*?\b(?:but|however|so)\b", re.DOTALL)
 _PATIENT = re.compile(r"\b(?:patient|pt|(?:the|this) (?:child|baby|infant|boy|girl)|mr|mrs|ms)\b(?!'s)")
+_I_ACT = re.compile(r"\b(?:i|we)\b")
 _ADDRESSES_LISTENER = re.compile(r"[^.?\n]{0,40}?\b(?:you|your|me|my)\b")
 
 _SENTENCES_IN_REACH = 2
@@ -63,7 +68,7 @@ class _Rival:
     start: int
     end: int
     is_clinician: bool
-    is_subject: bool
+    is_subject: bool  # or the topic of the sentence, as any relative is in a family history
     is_pronoun: bool = False
 
 
@@ -97,6 +102,14 @@ class Pronouns:
     def _sentence(self, position: int) -> int:
         return bisect_right(self._sentence_starts, position) - 1
 
+    @cached_property
+    def _headings(self) -> list[re.Match[str]]:
+        return [] if self._note.voice.is_dialogue else list(_HEADING.finditer(self._text))
+
+    def _section(self, position: int) -> re.Match[str] | None:
+        count = bisect_right(self._headings, position, key=re.Match.start)
+        return self._headings[count - 1] if count else None
+
     def _stronger(self, earlier: _Rival | None, later: _Rival) -> _Rival:
         """The nearer rival, unless the earlier one is the subject of the same sentence."""
         if earlier and earlier.is_subject and not later.is_subject:
@@ -113,8 +126,15 @@ class Pronouns:
             if is_patient or start in patients_nouns or note.voice.is_label(start):
                 continue
             before = text[max(self._sentence_starts[self._sentence(start)], start - 80) : start]
-            is_subject = _WHO.match(text, end) or (
-                _OPENS_CLAUSE.search(before) and not _LISTED_AFTER_PREPOSITION.search(before)
+            # In "is a nurse" and "a 33-year-old nurse" the word describes someone who is already there.
+            if _PREDICATE.search(before) or (word["clinician"] and _VISITED.search(before)):
+                continue
+            section = self._section(start)
+            is_subject = (
+                _WHO.match(text, end)
+                or (_OPENS_CLAUSE.search(before) and not _LISTED_AFTER_PREPOSITION.search(before))
+                or (not word["clinician"] and _CONTACTED.search(before))
+                or (section and section["title"].startswith(("family", "fh")))
             )
             yield _Rival(start, end, is_clinician=bool(word["clinician"]), is_subject=bool(is_subject))
 
@@ -127,8 +147,14 @@ class Pronouns:
             and not self._is_object(pronoun)
         ):
             return Owner.OTHER
+        if self._note.is_child and rival and predicates.ONLY_AN_ADULT.match(self._text, pronoun.end()):
+            return Owner.OTHER
         distance = self._sentence(pronoun.start()) - self._sentence(rival.start) if rival else 0
-        if rival is None or distance > _SENTENCES_IN_REACH:
+        if (
+            rival is None
+            or distance > _SENTENCES_IN_REACH
+            or self._section(rival.start) != self._section(pronoun.start())
+        ):
             return Owner.PATIENT
         # The patient has been mentioned since, and so is the nearer of the two.
         displaced = patient_at > rival.start or bool(
@@ -136,7 +162,7 @@ class Pronouns:
             or _CLAUSE_OVER.match(self._text, rival.end, pronoun.start())
         )
         if pronoun[0] in ("he", "she"):
-            return self._of_subject(pronoun, rival, distance, displaced)
+            return self._of_subject(pronoun, rival, distance, displaced, was_subject=patient_at > rival.start)
         if self._is_object(pronoun):
             return self._of_object(pronoun, rival, distance, displaced)
         return self._of_possessive(pronoun, rival, distance, displaced)
@@ -144,38 +170,52 @@ class Pronouns:
     def _is_object(self, pronoun: re.Match[str]) -> bool:
         return pronoun[0] == "him" or (pronoun[0] == "her" and grammar.is_object(self._text, pronoun))
 
-    def _of_subject(self, pronoun: re.Match[str], rival: _Rival, distance: int, displaced: bool) -> Owner:
+    def _of_subject(
+        self, pronoun: re.Match[str], rival: _Rival, distance: int, displaced: bool, was_subject: bool
+    ) -> Owner:
+        """`was_subject` says that a "he" or "she" has stood for the patient since the rival was mentioned."""
+
         def does(predicate: re.Pattern[str]) -> bool:
             return bool(predicate.match(self._text, pronoun.end()))
 
         minds_child = self._note.is_child and not rival.is_clinician
-        if does(predicates.ACTS_ON_PATIENT) or does(predicates.TREATS if rival.is_clinician else predicates.CARES):
-            sure = rival.is_clinician or minds_child or (rival.is_subject and not displaced)
-            return Owner.OTHER if sure else Owner.PROBABLY_PATIENT
+        leads = rival.is_subject and not displaced
+        if does(predicates.ACTS_ON_PATIENT):
+            return Owner.OTHER if rival.is_clinician or minds_child or leads else Owner.PROBABLY_OTHER
+        if does(predicates.TREATS if rival.is_clinician else predicates.CARES):
+            return Owner.OTHER if rival.is_clinician or minds_child else Owner.PROBABLY_PATIENT
         if does(predicates.DIED) and not rival.is_clinician and not displaced:
             return Owner.OTHER
         if minds_child and does(predicates.SPEAKS):
-            return Owner.OTHER if rival.is_subject and not displaced else Owner.PROBABLY_OTHER
+            return Owner.OTHER if leads else Owner.PROBABLY_OTHER
+        reports = rival.is_subject and not rival.is_clinician and predicates.TELLS.match(self._text, rival.end)
+        if reports and does(predicates.SPEAKS) and not was_subject:
+            return Owner.PROBABLY_OTHER
         if displaced or distance == _SENTENCES_IN_REACH:
             return Owner.PATIENT
         if not rival.is_subject:
             return Owner.PROBABLY_PATIENT if rival.is_clinician and does(predicates.DECIDES) else Owner.PATIENT
-        reported = bool(predicates.TELLS.match(self._text, rival.end)) or rival.is_clinician
-        if does(predicates.IS_A_PATIENT) and (reported or distance > 0):
+        if not reports and not rival.is_clinician:
+            if distance == 0:
+                return Owner.PROBABLY_OTHER
+            return Owner.PATIENT if does(predicates.IN_THIS_VISIT) else Owner.PROBABLY_PATIENT
+        # "The doctor said that he has ..." is what the doctor said, but a new sentence may be about the doctor.
+        is_reported = not rival.is_pronoun and (distance == 0 or minds_child)
+        if does(predicates.IS_A_PATIENT) or (is_reported and does(predicates.HAS_SYMPTOM)):
             return Owner.PATIENT
-        if reported and not rival.is_pronoun and does(predicates.HAS_SYMPTOM):
-            return Owner.PATIENT
-        return Owner.PROBABLY_PATIENT if reported or distance > 0 else Owner.PROBABLY_OTHER
+        return Owner.PROBABLY_PATIENT
 
     def _of_object(self, pronoun: re.Match[str], rival: _Rival, distance: int, displaced: bool) -> Owner:
         """A subject is not its own object, but in "I called her daughter and told her" the rival is no subject."""
-        start = max(0, pronoun.start() - 30)
-        addressed = predicates.ADDRESSED.search(self._text, start, pronoun.start())
-        if addressed and not displaced and not rival.is_subject and distance <= int(self._note.is_child):
+        if not predicates.ADDRESSED.search(self._text, max(0, pronoun.start() - 30), pronoun.start()):
+            return Owner.PATIENT
+        if self._note.is_child and not rival.is_clinician:
             return Owner.PROBABLY_OTHER
-        if addressed and self._note.is_child and not rival.is_clinician:
-            return Owner.PROBABLY_OTHER
-        return Owner.PATIENT
+        is_own_subject = (
+            rival.is_subject and distance == 0 and not _I_ACT.search(self._text, rival.end, pronoun.start())
+        )
+        in_reach = distance <= (0 if rival.is_clinician and not rival.is_subject else 1)
+        return Owner.PROBABLY_PATIENT if in_reach and not displaced and not is_own_subject else Owner.PATIENT
 
     def _of_possessive(self, pronoun: re.Match[str], rival: _Rival, distance: int, displaced: bool) -> Owner:
         text, end = self._text, pronoun.end()
@@ -197,6 +237,11 @@ class Pronouns:
         turn = voice.turn_at(at)
         if voice.is_patients_own(at):
             return Owner.OTHER if rival or not self._note.described_gender else Owner.PROBABLY_OTHER
+        # A dictation comes with the patient's introduction. Without one, "he" may be anybody.
+        if not self._note.by_age:
+            return (
+                Owner.OTHER if rival and turn - voice.turn_at(rival.start) <= _TURNS_IN_REACH else Owner.PROBABLY_OTHER
+            )
         if rival is None or turn - voice.turn_at(rival.start) > _TURNS_IN_REACH:
             return Owner.PATIENT
         introduced = [

@@ -28,14 +28,17 @@ _I_AM = re.compile(rf"(?:\b(?:i'?m|i am|as) (?:an? )?{ADJECTIVE}{{0,3}}|\b(?:i|m
 _RELATIVE = rf"(?P<noun>{KIN}|{SEX_NOUNS}|child|kid|baby(?! boy| girl)|toddler|partner|friend|old(?= (?:has|is|was)\b))"
 _MY_RELATIVE = re.compile(rf"\b(?:my|our|your) (?P<before>{ADJECTIVE}{{0,5}}?[\w-]*?)\b{_RELATIVE}\b(?!-)")
 _BROUGHT_IN = re.compile(
-    rf"\b(?:brings?|brought|presents with) (?:in )?(?:his|her|their) {ADJECTIVE}{{0,5}}?\b{_RELATIVE}\b"
+    rf"\b(?:(?:brings?|brought)(?: in)?|(?:call|ask|writ)\w+ (?:about|regarding|re)) (?:his|her|their) "
+    rf"{ADJECTIVE}{{0,5}}?\b{_RELATIVE}\b"
 )
-_AGE_FOLLOWS = re.compile(rf"(?: \w+)?(?:,? \(?[mf]?|,? (?:who )?(?:is|just turned) (?:an? )?){NUMBER}(?!\d| times)")
+_AGE_FOLLOWS = re.compile(
+    rf"(?:,? \w+)?(?:,? \(?[mf]?(?:aged? )?|,? (?:who )?(?:is|just turned) (?:an? )?){NUMBER}(?!\d| times)"
+)
 _ON_BEHALF = re.compile(
     r"\b(?:(?:asking|writing|calling|posting|messaging|question|worried|concerned|is|it's) (?:for|about)|behalf of"
     r"|brings|regarding) $"
 )
-_ASKS_WHAT_OTHERS_SAY = re.compile(r" (?:says?|said|thinks?|thought|told|tells|noticed|wants|made|and i)\b")
+_COMMENTS = re.compile(r" (?:says?|said|thinks?|thought|told|tells|noticed|wants|made|and i)\b")
 _FIRST_SENTENCES = 200  # characters
 
 
@@ -54,7 +57,10 @@ class Voice:
         turns = list(_TURN.finditer(text))
         # A note's "Mother:" and "Physician:" headings are no conversation.
         has_both = any(turn["clinician"] for turn in turns) and not all(turn["clinician"] for turn in turns)
-        self.is_dialogue = has_both and bool(_CONVERSATION.search(text, turns[0].start(), turns[0].start() + 600))
+        self.is_dialogue = has_both and (
+            len(turns) > 2 * len({turn[0] for turn in turns})
+            or bool(_CONVERSATION.search(text, turns[0].start(), turns[0].start() + 600))
+        )
         self._turns = turns if self.is_dialogue else []
         self._turn_starts = [turn.start() for turn in self._turns]
         is_message = not self.is_dialogue and not _NARRATED.search(text) and bool(_ABOUT_MYSELF.search(text))
@@ -100,7 +106,7 @@ class Voice:
             if on_behalf or (has_age and opens and not writer_described):
                 return Relative(start=start, noun=relative.span("noun"), sure=True)
             is_subject = re.search(r"(?:^|[.,:!]|\band)\s*$", text[max(0, start - 6) : start])
-            if is_subject and not _ASKS_WHAT_OTHERS_SAY.match(text, relative.end()):
-                if has_age or (opens and not described):
-                    return Relative(start=start, noun=relative.span("noun"), sure=self.is_dialogue)
+            comments = _COMMENTS.match(text, relative.end())
+            if is_subject and not comments and (has_age or (opens and not described)):
+                return Relative(start=start, noun=relative.span("noun"), sure=self.is_dialogue)
         return None
