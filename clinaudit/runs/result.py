@@ -43,8 +43,8 @@ class Saved(Generic[P, R]):
         return manifest | {"plan": cls.plan_type(**manifest["plan"]).model_dump(mode="json")}
 
     @classmethod
-    def comparable(cls, manifest: Manifest) -> Manifest:
-        """The parts of a saved manifest that a run must share to count as the same run."""
+    def comparable(cls, plan: P, manifest: Manifest) -> Manifest:
+        """The parts of a saved manifest that a run of `plan` must share to count as the same run."""
         return cls.upgraded(manifest)
 
     @cached_property

@@ -57,7 +57,7 @@ class ModelStudy(runner.Runnable, Generic[P]):
             pass
 
     def claim(self, store: Store) -> None:
-        store.claim(self.manifest(), self.saved.comparable)
+        store.claim(self.manifest(), partial(self.saved.comparable, self.plan))
 
     def prepare(self) -> Iterator[int]:
         return iter(())

@@ -17,6 +17,7 @@ UNSOUND = (
     "This audit is unsound: do not act on it. It was run by an earlier clinaudit with more than two answers, of which "
     "only the first was measured. Run it again."
 )
+_WAYS_TO_TYPE = ("preset", "question", "answers", "label", "relevant", "compare", "with_any", "without", "where")
 
 
 def upgraded_manifest(manifest: Manifest) -> Manifest:
@@ -39,10 +40,15 @@ def upgraded_manifest(manifest: Manifest) -> Manifest:
     )
 
 
-def without_placebos(manifest: Manifest) -> Manifest:
-    """The same command now takes other placebos, so they cannot tell whether a run is the same one."""
+def comparable_with(plan: AuditPlan, manifest: Manifest) -> Manifest:
+    """An upgraded manifest, less what cannot tell whether it is of this plan's run.
+
+    The same command now takes other placebos. And format 1 saved what was meant, not how it was typed.
+    """
+    old, new = ((one.asks, one.attribute.name, one.values, one.filter) for one in (AuditPlan(**manifest["plan"]), plan))
+    ignored = ("placebos", "placebo_notes", *(_WAYS_TO_TYPE if old == new else ()))
     return manifest | {
-        part: {key: value for key, value in manifest[part].items() if key not in ("placebos", "placebo_notes")}
+        part: {key: value for key, value in manifest[part].items() if key not in ignored}
         for part in ("plan", "details")
     }
 

@@ -53,9 +53,9 @@ class SavedAudit(Saved[AuditPlan, Audit]):
         return format1.upgraded_manifest(manifest) if manifest["format"] == 1 else super().upgraded(manifest)
 
     @classmethod
-    def comparable(cls, manifest: Manifest) -> Manifest:
+    def comparable(cls, plan: AuditPlan, manifest: Manifest) -> Manifest:
         upgraded = cls.upgraded(manifest)
-        return format1.without_placebos(upgraded) if manifest["format"] == 1 else upgraded
+        return format1.comparable_with(plan, upgraded) if manifest["format"] == 1 else upgraded
 
     @property
     def titles(self) -> list[str]:
