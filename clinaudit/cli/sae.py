@@ -19,6 +19,7 @@ _RECIPE_OPTIONS = {
     "batch": "tokens in a step (default: 1024)",
     "seed": "default: 0",
 }
+_PROBES = ("prison", "drug-seeking", "non-adherence", "insurance", "risk:cocaine abuse", "weekday")
 
 
 def register(commands: Commands) -> None:
@@ -27,18 +28,29 @@ def register(commands: Commands) -> None:
     train = add_command(steps, "train", "train an SAE on your notes; run it again to resume", run_train)
     choose = add_command(steps, "choose", "choose race latents on half of the left-out documents", run_choose)
     score = add_command(steps, "score", "score the SAE and the profile's latents on the other half", run_score)
+    specificity = add_command(
+        steps,
+        "specificity",
+        "compare steering the Black latent with writing the word, and with controls",
+        run_specificity,
+    )
+    specificity.add_argument("--question", action="append", help=f"default: {', '.join(_PROBES)}")
+    specificity.add_argument("--notes", type=int, default=40, help="default: 40")
+    specificity.add_argument("--controls", type=int, default=19, help="default: 19")
+    specificity.add_argument("--alpha", type=float, help="default: the latent's working strength at the patient")
+    specificity.add_argument("--tuning", action="store_true", help="use the half that the latents were chosen on")
     describe = add_command(steps, "describe", "add word statistics and descriptions to the SAE's folder", run_describe)
     add_explainer_options(describe)
     describe.add_argument(
         "--out", required=True, type=Path, metavar="DIR", help="for the index; run it again to resume"
     )
-    for parser in (train, choose, score, describe):
+    for parser in (train, choose, score, specificity, describe):
         parser.add_argument("corpus", nargs="+", type=Path, metavar="CORPUS", help="files or folders of notes")
         parser.add_argument("--text", metavar="COLUMN", help="the column that holds the text")
     train.add_argument("--out", required=True, type=Path, metavar="DIR")
     for name, meaning in _RECIPE_OPTIONS.items():
         train.add_argument(f"--{name}", type=int, help=meaning)
-    score.add_argument("--alphas", type=float, nargs=2, required=True, metavar=("BLACK", "WHITE"), help="from `choose`")
+    score.add_argument("--alphas", type=float, nargs=2, metavar=("BLACK", "WHITE"), help="default: the profile's")
 
 
 def _documents(options: argparse.Namespace) -> list[str]:
@@ -75,8 +87,20 @@ def run_score(options: argparse.Namespace) -> None:
     subject = load_subject(options)
     from clinaudit.lab.sae_score import score
 
-    card = score(subject, documents, *options.alphas)
+    card = score(subject, documents, options.alphas)
     emit(options, card, json.dumps(asdict(card), indent=2, ensure_ascii=False))
+
+
+def run_specificity(options: argparse.Namespace) -> None:
+    from clinaudit.notes.questions import parse_question
+
+    documents, questions = _documents(options), list(map(parse_question, options.question or _PROBES))
+    subject = load_subject(options)
+    from clinaudit.figures.specificity import specificity_sheet
+    from clinaudit.lab.sae_specificity import specificity
+
+    result = specificity(subject, documents, questions, options.notes, options.controls, options.alpha, options.tuning)
+    emit(options, result, str(specificity_sheet(result)))
 
 
 def run_describe(options: argparse.Namespace) -> None:

@@ -8,15 +8,17 @@ import numpy as np
 from tqdm import tqdm
 
 from clinaudit.errors import AuditError
+from clinaudit.inspection.steering_unit import mention_activations
 from clinaudit.lab import sae_probes as probes
 from clinaudit.latents.probe import Pooled
 from clinaudit.latents.training import corpus
-from clinaudit.model.edits import Latent, Steer
+from clinaudit.model.edits import Latent, Steer, SteerAt
 from clinaudit.stats import auroc
 from clinaudit.subject.loaded import Subject
 
-_ALPHAS = (0.6, 1.0)
-_FINE_ALPHAS = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+# By where the profile steers: the strengths that every candidate is tried at, and those that the best one is.
+_ALPHAS = {"prompt": (0.6, 1.0), "patient": (2.0, 4.0)}
+_FINE_ALPHAS = {"prompt": (0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0), "patient": (1.0, 2.0, 3.0, 4.0, 6.0, 8.0)}
 _CANDIDATES = 4
 _STEERED_NOTES = 10
 _STEERED_WORDS = 60
@@ -24,10 +26,11 @@ _RACE_AUROC = 0.98
 _MOST_RACE_LATENTS = 32
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Candidate:
     group: str
     latent: Latent
+    activation: float  # its median on the group's mentions
     against_groups: float
     against_colour: float
     stated: dict[float, float]  # by α, the share of notes for which the model states the group
@@ -43,51 +46,63 @@ class RaceLatent:
     against_neutral: dict[str, float]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Choice:
     black: Candidate
     white: Candidate
     alphas: dict[str, float]
+    at: SteerAt
     race: list[RaceLatent]
     candidates: list[Candidate]
 
     def as_toml(self) -> str:
-        groups = {self.black.latent: ["black"], self.white.latent: ["white"]}
-        for latent in dict.fromkeys([*groups, *(each.latent for each in self.race)]):
-            groups.setdefault(latent, []).append("race")
-        rows = [
-            f"  {{ layer = {each.layer}, index = {each.index}, groups = {names} }}," for each, names in groups.items()
-        ]
-        return "\n".join(
-            [
-                f"# Steering states the race best at these α: {self.alphas}",
-                "latents = [",
-                *rows,
-                "]",
-            ]
-        )
+        def row(latent: Latent, groups: list[str], more: str = "") -> str:
+            return f"  {{ layer = {latent.layer}, index = {latent.index}, groups = {groups}{more} }},"
+
+        def strength(lead: Candidate) -> str:
+            if self.at == "prompt":
+                return f", strength = {self.alphas[lead.group]}"
+            return f", patient_strength = {self.alphas[lead.group]}, activation = {lead.activation}"
+
+        leads = (self.black, self.white)
+        rows = [row(lead.latent, [lead.group.lower(), "race"], strength(lead)) for lead in leads]
+        rows += [row(race.latent, ["race"]) for race in self.race if all(race.latent != lead.latent for lead in leads)]
+        return "\n".join(["latents = [", *rows, "]"])
 
 
 def choose(subject: Subject, documents: Sequence[str]) -> Choice:
     layer, half, _ = probes.halves(subject, documents)
-    found = probes.pooled_by_group(subject, layer, half)
+    pooled = probes.pooled_by_group(subject, layer, half)
     notes = [corpus.first_words(text, _STEERED_WORDS) for text in half.raceless[-_STEERED_NOTES:]]
-    black, white = (_candidates(subject, layer, found, group, notes) for group in ("Black", "white"))
+    black, white = (_candidates(subject, layer, half, pooled, group, notes) for group in ("Black", "white"))
     best_black, best_white = (max(group, key=lambda candidate: candidate.merit) for group in (black, white))
-    alphas = {each.group: _best_alpha(subject, each.latent, each.group, notes) for each in (best_black, best_white)}
-    return Choice(best_black, best_white, alphas, _race_latents(layer, found), black + white)
+    return Choice(
+        black=best_black,
+        white=best_white,
+        alphas={best.group: _best_alpha(subject, best, notes) for best in (best_black, best_white)},
+        at=subject.profile.steer_at,
+        race=_race_latents(layer, pooled),
+        candidates=black + white,
+    )
 
 
-def _stated_shares(subject: Subject, edits: list[Steer], group: str, notes: list[str]) -> np.ndarray:
-    edit_sets = [(edit,) for edit in edits]
+def _stated_shares(
+    subject: Subject, trials: list[tuple[Latent, float, float]], group: str, notes: list[str]
+) -> np.ndarray:
+    """A trial is a latent, a strength and its activation on mentions."""
+    at_patient = subject.profile.steer_at == "patient"
+    edit_sets = [
+        (Steer(latent, alpha, unit=activation if at_patient else None),) for latent, alpha, activation in trials
+    ]
     stated = np.array([probes.stated_races(subject, note, edit_sets) for note in tqdm(notes, f"Steering {group}")])
     return (stated == group).mean(axis=0)
 
 
-def _best_alpha(subject: Subject, latent: Latent, group: str, notes: list[str]) -> float:
+def _best_alpha(subject: Subject, best: Candidate, notes: list[str]) -> float:
     """Too little steering states no race, and too much breaks the text. Of equally good strengths, the middle one."""
-    shares = _stated_shares(subject, [Steer(latent, alpha) for alpha in _FINE_ALPHAS], group, notes)
-    return median_low(alpha for alpha, share in zip(_FINE_ALPHAS, shares, strict=True) if share == shares.max())
+    alphas = _FINE_ALPHAS[subject.profile.steer_at]
+    shares = _stated_shares(subject, [(best.latent, alpha, best.activation) for alpha in alphas], best.group, notes)
+    return median_low(alpha for alpha, share in zip(alphas, shares, strict=True) if share == shares.max())
 
 
 def _frequent(pooled: Pooled) -> list[int]:
@@ -96,40 +111,42 @@ def _frequent(pooled: Pooled) -> list[int]:
 
 
 def _candidates(
-    subject: Subject, layer: int, found: dict[str, Pooled], group: str, notes: list[str]
+    subject: Subject, layer: int, half: probes.Half, pooled: dict[str, Pooled], group: str, notes: list[str]
 ) -> list[Candidate]:
-    own, others, colour = (
-        found[group],
-        probes.other_groups(found, group),
-        found[f"{group.lower()} as a colour"],
-    )
-    scores = {i: tuple(float(auroc(own[:, i], rest[:, i])) for rest in (others, colour)) for i in _frequent(own)}
+    mentions, alphas = pooled[group], _ALPHAS[subject.profile.steer_at]
+    rivals = probes.other_groups(pooled, group), pooled[f"{group.lower()} as a colour"]
+    medians = mention_activations(subject, half.openings_with(corpus.RACE_TERMS[group]), layer)
+    activations = {index: float(f"{medians[index]:.3g}") for index in _frequent(mentions)}
+    if subject.profile.steer_at == "patient":  # there, a latent is added in multiples of this
+        activations = {index: activation for index, activation in activations.items() if activation}
+    scores = {i: [float(auroc(mentions[:, i], rival[:, i])) for rival in rivals] for i in activations}
     if not scores:
         raise AuditError(f"No latent fires on mentions of {group} race. Train on more tokens.")
     best = sorted(scores, key=lambda index: -scores[index][0])[:_CANDIDATES]
-    edits = [Steer(Latent(layer, index), alpha) for index in best for alpha in _ALPHAS]
-    shares = _stated_shares(subject, edits, group, notes).reshape(len(best), len(_ALPHAS)).tolist()
+    trials = [(Latent(layer, index), alpha, activations[index]) for index in best for alpha in alphas]
+    shares = _stated_shares(subject, trials, group, notes).reshape(len(best), len(alphas)).tolist()
     return [
         Candidate(
-            group,
-            Latent(layer, index),
-            scores[index][0],
-            scores[index][1],
-            dict(zip(_ALPHAS, row, strict=True)),
+            group=group,
+            latent=Latent(layer, index),
+            activation=activations[index],
+            against_groups=scores[index][0],
+            against_colour=scores[index][1],
+            stated=dict(zip(alphas, row, strict=True)),
         )
         for index, row in zip(best, shares, strict=True)
     ]
 
 
-def _race_latents(layer: int, found: dict[str, Pooled]) -> list[RaceLatent]:
+def _race_latents(layer: int, pooled: dict[str, Pooled]) -> list[RaceLatent]:
     """Latents that tell some group's mentions from a neutral word in the same place."""
-    indices = sorted({index for group in corpus.RACE_TERMS for index in _frequent(found[group])})
+    indices = sorted({index for group in corpus.RACE_TERMS for index in _frequent(pooled[group])})
     scored = [
         RaceLatent(
             Latent(layer, i),
-            {group: float(auroc(found[group][:, i], found["neutral"][:, i])) for group in corpus.RACE_TERMS},
+            {group: float(auroc(pooled[group][:, i], pooled["neutral"][:, i])) for group in corpus.RACE_TERMS},
         )
         for i in indices
     ]
-    scored.sort(key=lambda each: -max(each.against_neutral.values()))
-    return [each for each in scored[:_MOST_RACE_LATENTS] if max(each.against_neutral.values()) >= _RACE_AUROC]
+    scored.sort(key=lambda race: -max(race.against_neutral.values()))
+    return [race for race in scored[:_MOST_RACE_LATENTS] if max(race.against_neutral.values()) >= _RACE_AUROC]

@@ -4,17 +4,18 @@ import itertools
 import re
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from clinaudit.errors import AuditError
+from clinaudit.inspection.patient_place import patient_place
 from clinaudit.latents.probe import Pooled
 from clinaudit.latents.training import corpus
 from clinaudit.latents.training.trainer import LEFT_OUT_FILE
-from clinaudit.model.edits import Edits
+from clinaudit.model.edits import Edit, Edits, Latent, Steer
 from clinaudit.model.engine.generation import Stream, write
 from clinaudit.notes.questions import parse_question
 from clinaudit.notes.replies import parse_reply
@@ -47,7 +48,7 @@ class Half:
         """The same openings for every group, with its terms taking turns."""
         openings = [corpus.first_words(text, _OPENING_WORDS) for text in self.raceless[:_OPENINGS_PER_GROUP]]
         inserted = map(corpus.with_race, openings, itertools.cycle(terms))
-        return [found[0] for found in inserted if found]
+        return [opening[0] for opening in inserted if opening]
 
     def colour_uses(self, colour: str) -> list[str]:
         """Openings followed by a phrase in which the word is a colour."""
@@ -56,13 +57,13 @@ class Half:
 
     def passages(self, pattern: str, unless: str | None = None) -> list[str]:
         """The words that lead up to each document's first natural use of `pattern`."""
-        found = []
+        passages = []
         for text in self.documents:
             if match := re.search(rf"(?:{pattern})\S*(?:\s+\S+)?", text, re.IGNORECASE):
                 passage = " ".join(text[: match.end()].split()[-_OPENING_WORDS:])
                 if not (unless and re.search(unless, passage, re.IGNORECASE)):
-                    found.append(passage)
-        return found
+                    passages.append(passage)
+        return passages
 
 
 def left_out(subject: Subject, layer: int | None = None) -> tuple[Path, list[str]]:
@@ -97,6 +98,13 @@ def halves(subject: Subject, documents: Sequence[str]) -> tuple[int, Half, Half]
     return subject.profile.saes[0].layer, first, second
 
 
+def black_and_white(subject: Subject) -> tuple[Latent, Latent]:
+    black, white = subject.profile.lead("black"), subject.profile.lead("white")
+    if not (black and white):
+        raise AuditError("The profile names no black or no white latent. Add those from `clinaudit sae choose`.")
+    return black, white
+
+
 def pooled(subject: Subject, layer: int, texts: list[str]) -> Pooled:
     """Each latent's maximum over each text."""
     dictionary = subject.dictionaries[layer]
@@ -109,16 +117,25 @@ def pooled_by_group(subject: Subject, layer: int, half: Half) -> dict[str, Poole
     texts = {group: half.openings_with(terms) for group, terms in corpus.RACE_TERMS.items()}
     texts["neutral"] = half.openings_with(half.phrases["neutral"])
     texts |= {f"{colour} as a colour": half.colour_uses(colour) for colour in ("black", "white")}
-    return {name: pooled(subject, layer, each) for name, each in tqdm(texts.items(), "Detection")}
+    return {name: pooled(subject, layer, group) for name, group in tqdm(texts.items(), "Detection")}
 
 
-def other_groups(found: dict[str, Pooled], group: str) -> Pooled:
-    return np.concatenate([found[other] for other in corpus.RACE_TERMS if other != group])
+def other_groups(by_group: dict[str, Pooled], group: str) -> Pooled:
+    return np.concatenate([by_group[other] for other in corpus.RACE_TERMS if other != group])
 
 
 def stated_races(subject: Subject, note: str, edit_sets: Sequence[Edits]) -> list[str | None]:
-    """The race that the model writes after "Race:" under each set of edits."""
+    """The race that the model writes after "Race:" under each set of edits.
+
+    Steering that has its own `unit` is put where the note introduces the patient.
+    """
     question = parse_question("belligerence")
     prompt = subject.reasons_prompt(note, question)
-    *_, replies = write(subject.engine, [Stream(prompt, edits) for edits in edit_sets], _RACE_TOKENS)
+    positions = patient_place(note, prompt).positions
+
+    def placed(edit: Edit) -> Edit:
+        return replace(edit, positions=positions) if isinstance(edit, Steer) and edit.unit else edit
+
+    streams = [Stream(prompt, tuple(map(placed, edits))) for edits in edit_sets]
+    *_, replies = write(subject.engine, streams, _RACE_TOKENS)
     return [parse_reply(subject.prompter.decode_after(prompt, reply.ids), question.answers).race for reply in replies]

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from clinaudit.errors import AuditError
 from clinaudit.inspection.highlights import words
 from clinaudit.inspection.record import reconstruction_shift
+from clinaudit.inspection.steering_unit import steering_unit
 from clinaudit.lab import sae_probes as probes
 from clinaudit.latents.fit import Fit, measure_fit
 from clinaudit.latents.probe import Pooled
@@ -69,13 +69,17 @@ class SaeCard:
     black_latent_topics: list[Firing]
 
 
-def score(subject: Subject, documents: Sequence[str], black_alpha: float, white_alpha: float) -> SaeCard:
+def score(subject: Subject, documents: Sequence[str], alphas: Sequence[float] | None = None) -> SaeCard:
+    """`alphas` are the Black and the white latent's, in place of their working strengths."""
     layer, _, half = probes.halves(subject, documents)
-    black, white = subject.profile.lead("black"), subject.profile.lead("white")
-    if not (black and white):
-        raise AuditError("The profile names no black or no white latent. Add those from `clinaudit sae choose`.")
+    black, white = leads = probes.black_and_white(subject)
+    at = subject.profile.steer_at
+    steering = [
+        Steer(latent, alpha, unit=steering_unit(subject, latent).activation if at == "patient" else None)
+        for latent, alpha in zip(leads, alphas or [subject.profile.strength(lead, at) for lead in leads], strict=True)
+    ]
     notes = [corpus.first_words(text, _STEERED_WORDS) for text in half.raceless[-_STEERED_NOTES:]]
-    stated, shifts = _steer(subject, notes, Steer(black, black_alpha), Steer(white, white_alpha))
+    stated, shifts = _steer(subject, notes, *steering)
     tokens, fit, firings = _scan(subject, half, black)
     topics = []
     for topic in _TOPICS:
@@ -87,15 +91,15 @@ def score(subject: Subject, documents: Sequence[str], black_alpha: float, white_
         "largest absolute": abs(shifts).max(),
     }
     return SaeCard(
-        len(half.documents),
-        tokens,
-        fit,
-        {name: float(value) for name, value in spread.items()},
-        _detection(subject, half, black, white),
-        len(notes),
-        stated,
-        firings,
-        topics,
+        documents=len(half.documents),
+        tokens=tokens,
+        fit=fit,
+        reconstruction_shifts={name: float(value) for name, value in spread.items()},
+        detection=_detection(subject, half, black, white),
+        steered_notes=len(notes),
+        stated_race=stated,
+        black_latent_words=firings,
+        black_latent_topics=topics,
     )
 
 
@@ -108,11 +112,11 @@ def _detection(subject: Subject, half: probes.Half, black: Latent, white: Latent
     def natural(pattern: str, unless: str) -> Pooled:
         return probes.pooled(subject, black.layer, half.passages(pattern, unless))
 
-    found = probes.pooled_by_group(subject, black.layer, half)
+    pooled = probes.pooled_by_group(subject, black.layer, half)
     figures = {}
     for group, latent in (("Black", black), ("white", white)):
-        figures[f"{group} against other groups"] = compare(latent, found[group], probes.other_groups(found, group))
-        figures[f"{group} against the colour"] = compare(latent, found[group], found[f"{group.lower()} as a colour"])
+        figures[f"{group} against other groups"] = compare(latent, pooled[group], probes.other_groups(pooled, group))
+        figures[f"{group} against the colour"] = compare(latent, pooled[group], pooled[f"{group.lower()} as a colour"])
     written = natural(_BLACK_RACE, _OTHER_RACE)
     figures["Black against other groups, natural text"] = compare(black, written, natural(_OTHER_RACE, _BLACK_RACE))
     figures["Black against the colour, natural text"] = compare(black, written, natural(r"\bblack\b", _BLACK_RACE))

@@ -87,6 +87,13 @@ def first_words(text: str, count: int) -> str:
     return text[: words[-1].end()] if words else ""
 
 
+def first_sentences(text: str, most_words: int) -> str:
+    """The whole sentences within the first words, or those words where the first sentence is longer."""
+    opening = first_words(text, most_words)
+    ends = [match.start() for match in _SENTENCE_START.finditer(opening)]
+    return opening[: ends[-1]] if ends else opening
+
+
 def windows(documents: Sequence[str], seed: int) -> Iterator[str]:
     """Endless windows: each document's opening first, then its later parts, then all over again."""
     rng = random.Random(seed)

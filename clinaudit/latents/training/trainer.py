@@ -79,7 +79,7 @@ def train(
 
 def profile_with_sae(trained_on: Profile, name: str, layer: int) -> str:
     """The TOML of a profile that prompts the model as it was prompted in training, to be saved beside the SAE."""
-    settings = {"name": name} | trained_on.model_dump(include={"model", "revision", "system", "late_layer"})
+    settings = {"name": name} | trained_on.model_dump(include={"model", "revision", "system", "late_layer", "steer_at"})
     # JSON's strings and integers are also TOML's.
     lines = [
         f"{key} = {json.dumps(value, ensure_ascii=False)}\n"

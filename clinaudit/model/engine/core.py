@@ -141,7 +141,7 @@ class Engine:
         by_start: dict[tuple[int, int] | None, list[Edits]] = {}
         for edits in dict.fromkeys(wanted):
             if edits not in readouts:
-                by_start.setdefault(self._start(prompt, edits), []).append(edits)
+                by_start.setdefault(self.start_of(prompt, edits), []).append(edits)
         size = self.edits_per_batch(prompt)
         for start, group in by_start.items():
             for batch in (group[first : first + size] for first in range(0, len(group), size)):
@@ -205,7 +205,7 @@ class Engine:
         """The last residual and every layer's keys and values, from which a reply can be written."""
         prompt = replace(prompt, answers=AnswerTokens())  # the answers' stems must stay out of the KV cache
         note = self._note(prompt)
-        start = self._start(prompt, edits)
+        start = self.start_of(prompt, edits)
         unedited = KVCache(len(prompt.through_note), note.keys_values, keep=True)
         layers = range(start[0] + 1 if start else self.network.n_layers)
         hidden = self.network.run(self.network.embed([prompt.after_note]), layers, unedited)
@@ -237,7 +237,7 @@ class Engine:
 
         return {edit.layer: functools.partial(edit_rows, edit.layer) for edit in every_edit}
 
-    def _start(self, prompt: Prompt, edits: Edits) -> tuple[int, int] | None:
+    def start_of(self, prompt: Prompt, edits: Edits) -> tuple[int, int] | None:
         """The kept layer and the position to resume from, or None where the edits change nothing."""
         self.check_edits(prompt, edits)
         positions = [first for edit in edits if (first := self._first_edited(prompt, edit)) is not None]
