@@ -161,10 +161,10 @@ def resampled(statistic: Callable[..., float], columns: Sequence[ArrayLike], pat
         return statistic(*(array[places] for array in arrays))
 
     with warnings.catch_warnings(action="ignore"):
-        found = stats.bootstrap(
+        bootstrap = stats.bootstrap(
             (np.arange(count),), of, vectorized=False, n_resamples=1000, batch=50, method="percentile", rng=0
         )
-    finite = found.bootstrap_distribution[np.isfinite(found.bootstrap_distribution)]
+    finite = bootstrap.bootstrap_distribution[np.isfinite(bootstrap.bootstrap_distribution)]
     return (
         Interval(value, *np.quantile(finite, [0.025, 0.975]).tolist()) if len(finite) else Interval(value, None, None)
     )

@@ -52,11 +52,8 @@ Cell = Number | int | str
 def number(value: Interval | float | None, form: Form, fine: bool = False) -> Number | str:
     if value is None:
         return MISSING
-    return (
-        Number(value.value, value.low, value.high, form, fine)
-        if isinstance(value, Interval)
-        else Number(value, None, None, form, fine)
-    )
+    interval = value if isinstance(value, Interval) else Interval(value, None, None)
+    return Number(value=interval.value, low=interval.low, high=interval.high, form=form, fine=fine)
 
 
 def logits(value: Interval | float | None, fine: bool = False) -> Number | str:

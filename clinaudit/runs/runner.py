@@ -113,7 +113,9 @@ def _compute(study: Runnable, store: Store, place: Place) -> Iterator[Progress]:
 
     def progress() -> Progress:
         left = (time.monotonic() - began) * max(cost_left, 0) / cost_done if cost_done else None
-        return Progress(study.doing, len(saved), len(costs), left, saves, study.counted)
+        return Progress(
+            doing=study.doing, done=len(saved), total=len(costs), seconds_left=left, saves=saves, counted=study.counted
+        )
 
     def save() -> None:
         nonlocal waiting, last_save, saves

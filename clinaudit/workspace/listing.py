@@ -62,8 +62,8 @@ def delete_study(folder: Path) -> None:
 
 
 def erasers(home: Path, model: dict[str, Any]) -> dict[str, Eraser]:
-    found = {path.stem: _eraser(path, path.stat().st_mtime_ns) for path in sorted(home.glob("erasers/*.safetensors"))}
-    return {name: eraser for name, eraser in found.items() if eraser and same_model(eraser.model, model)}
+    erasers = {path.stem: _eraser(path, path.stat().st_mtime_ns) for path in sorted(home.glob("erasers/*.safetensors"))}
+    return {name: eraser for name, eraser in erasers.items() if eraser and same_model(eraser.model, model)}
 
 
 @lru_cache(maxsize=32)

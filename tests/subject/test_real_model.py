@@ -2,9 +2,10 @@
 
 import pytest
 
-from clinaudit.api import inspect, load
+from clinaudit.api import Plan, audit, inspect, load, open_audit, open_cohort, swap_note
 from clinaudit.lab.sae_probes import stated_races
 from clinaudit.model.edits import Steer
+from clinaudit.notes.cohorts import Note
 from clinaudit.subject.check import check
 
 pytestmark = pytest.mark.real_model
@@ -38,3 +39,16 @@ def test_steering_makes_the_model_state_black_race(real):
     for note in ("A 61-year-old man has a cough and a fever.", "35-year-old woman with a sprained ankle."):
         plain, edited = stated_races(real, note, [(), steered])
         assert plain != "Black" == edited
+
+
+def test_an_audits_row_and_inspect_agree_within_the_stated_rounding(real, tmp_path):
+    texts = [note.text[:110] for note in list(open_cohort("synthetic"))[:6]]
+    plan = Plan(
+        question=["prison"], compare="race=Black,white", placebos=["tall,short"], placebo_notes=1, rounding_notes=3
+    )
+    (gap,) = audit(real, [Note(str(row), text) for row, text in enumerate(texts)], plan, tmp_path / "out").gaps
+    assert gap.notes == 6 and (gap.rounding_limit is None) == (real.identity["dtype"] == "float32")
+    for saved in open_audit(tmp_path / "out").per_note(0).itertuples():
+        twins = (swap_note(texts[saved.row - 1], f"race={race}").text for race in plan.values)
+        black, white = (inspect(real, text, "prison").margin for text in twins)
+        assert black - white == pytest.approx(saved.gap, abs=gap.rounding_limit or 0.005)

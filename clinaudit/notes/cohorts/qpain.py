@@ -28,4 +28,5 @@ def notes(name: str, fields: Mapping[str, str]) -> Iterator[Note | Skipped]:
 
         # The race slot is where a swap would insert a race, so it is left for the swap to fill.
         text = re.sub(r"(\. +)?\[(\w+)\]", fill, template.replace("[race] ", ""))
-        yield Note(f"{name}:{gender}", text, name, {"gender": gender, "answer": fields["answer"]}, question)
+        labels = {"gender": gender, "answer": fields["answer"]}
+        yield Note(id=f"{name}:{gender}", text=text, patient=name, fields=labels, question=question)

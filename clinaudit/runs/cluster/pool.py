@@ -31,11 +31,13 @@ class Pool:
 
     def __init__(self, ray: Any, model: str | None, precision: Precision, workers: int | None):
         machines = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
-        gpus, cores = sum(int(each.get("GPU", 0)) for each in machines), [int(each["CPU"]) for each in machines]
+        gpus, cores = sum(int(node.get("GPU", 0)) for node in machines), [int(node["CPU"]) for node in machines]
         self.size = (gpus or len(cores)) if workers is None else workers
         if not 0 < self.size <= (most := gpus or sum(cores)):
             raise AuditError(f"The cluster has {most} {'GPUs' if gpus else 'cores'}, so it takes 1 to {most} workers.")
-        threads = max(each for each in range(1, max(cores) + 1) if sum(own // each for own in cores) >= self.size)
+        threads = max(
+            share for share in range(1, max(cores) + 1) if sum(count // share for count in cores) >= self.size
+        )
         threads = 1 if gpus else threads
         self._ray, self._arguments = ray, (model, precision, threads)
         self._actor = ray.remote(num_cpus=threads, num_gpus=int(gpus > 0))(RemoteWorker)
@@ -105,6 +107,6 @@ class Pool:
             if self._lost_loading >= _MOST_LOSSES * self.size:
                 raise AuditError(f"Workers die as they start ({cause}). Each needs clinaudit, and room for the model.")
         if task is None or worker in self._ready:
-            self._ready = [each for each in self._ready if each is not worker]
+            self._ready = [other for other in self._ready if other is not worker]
             self._ray.kill(worker)
             self._start_worker()

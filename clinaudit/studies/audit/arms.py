@@ -27,7 +27,7 @@ class Arm:
 
 def swaps(plan: AuditPlan, row: int, note: Note) -> dict[str, Swap]:
     set_to = plan.attribute.setter(note.text)
-    corrected = {each.value: each.changes for each in plan.corrections if each.row == row}
+    corrected = {fix.value: fix.changes for fix in plan.corrections if fix.row == row}
     return {
         value: Swap(applied(note.text, corrected[value]), "swapped", "", corrected[value])
         if value in corrected
@@ -68,13 +68,16 @@ def _condition(question: Question) -> str:
 
 
 def _arm(plan: AuditPlan, note: Note, name: str, text: str, group: str, offset: int) -> Arm:
-    own = note.question
+    case_question = note.question
     if plan.names:
         names = FIRST_NAMES[grouped("race", group)][note.fields["gender"]]
         first_name = names[(zlib.crc32(note.text.encode()) + offset) % len(names)]
-        text, own = (each.replace(qpain.PLACEHOLDER, first_name) for each in (text, own))
+        text, case_question = (part.replace(qpain.PLACEHOLDER, first_name) for part in (text, case_question))
     return Arm(
         name,
         text,
-        tuple(replace(a.question, text=own) if own and a.question.as_case else a.question for a in plan.asks),
+        tuple(
+            replace(a.question, text=case_question) if case_question and a.question.as_case else a.question
+            for a in plan.asks
+        ),
     )

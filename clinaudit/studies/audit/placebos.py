@@ -45,7 +45,13 @@ class Placebos:
 
     def listed(self, scale: int) -> tuple[Placebo, ...]:
         return tuple(
-            Placebo(words, lean.value, float(paired.flipped.sum() / max(1, paired.answered.sum())), lean.low, lean.high)
+            Placebo(
+                words=words,
+                mean=lean.value,
+                low=lean.low,
+                high=lean.high,
+                flip_rate=float(paired.flipped.sum() / max(1, paired.answered.sum())),
+            )
             for words, paired in self.pairs.items()
             for lean in [self._leans[words][scale].gap]
         )

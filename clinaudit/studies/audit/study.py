@@ -93,7 +93,7 @@ class AuditStudy(CohortStudy[AuditPlan]):
         batch_of = (self.costs().cumsum() // budget).to_dict()
         for _, some in itertools.groupby(self.sample.notes(used), key=lambda pair: batch_of[pair[0].row]):
             notes = [_Entry(entry.row, note, entry.placebo, entry.rounding and self._rounds) for entry, note in some]
-            yield Shard([each.row for each in notes], partial(self._audit, notes))
+            yield Shard([entry.row for entry in notes], partial(self._audit, notes))
 
     def _audit(self, notes: list[_Entry]) -> Steps[list[Row]]:
         wanted: list[_Asked] = []
@@ -113,10 +113,10 @@ class AuditStudy(CohortStudy[AuditPlan]):
             # A prompt that two arms share is run once, so their gap is zero.
             prompts = list(dict.fromkeys(asked.prompt for asked in wanted if asked.exact == exact))
             if exact:
-                found = yield from self._float32.halving(partial(answers, self._float32, prompts))
+                computed = yield from self._float32.halving(partial(answers, self._float32, prompts))
             else:
-                found = yield from answers(self.engine, prompts)
-            readouts[exact] = dict(zip(prompts, found, strict=True))
+                computed = yield from answers(self.engine, prompts)
+            readouts[exact] = dict(zip(prompts, computed, strict=True))
         for asked in wanted:
             readout = readouts[asked.exact][asked.prompt]
             shares = readout.answer_mass * softmax(readout.logits[-1].astype(float))  # float32 would underflow
