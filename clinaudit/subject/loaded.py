@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from importlib.metadata import version
@@ -32,6 +33,7 @@ from clinaudit.notes.samples import samples
 from clinaudit.paths import home
 from clinaudit.subject.choice import check_usable, default_profile
 from clinaudit.subject.identity import OTHER_PRECISION
+from clinaudit.subject.lenses import Lens, find_lenses
 from clinaudit.subject.saved_latents import read_saved_latents
 from clinaudit.tgs.routing import RoutingSettings, late_layer
 
@@ -138,6 +140,21 @@ class Subject:
         }
         self.packages = _package_versions()
         self._build = lru_cache(maxsize=32)(self.prompter.build)
+        self.lenses: dict[frozenset[str], Lens] = {}
+        lenses, unreadable = find_lenses(self.identity)
+        for lens in lenses:
+            self.use_lens(lens)
+        self.setup = replace(self.setup, remarks=(*self.setup.remarks, *unreadable))
+
+    def use_lens(self, lens: Lens) -> None:
+        """From now on, readouts for the lens's answers also go through it."""
+        with self.engine.owning():
+            self.lenses[frozenset(lens.card.answers)] = lens
+            self.engine.network.fitted_lenses[frozenset(lens.weights.answers)] = lens.weights
+            self.engine.forget()
+
+    def lens_for(self, answers: Iterable[str]) -> Lens | None:
+        return self.lenses.get(frozenset(answers))
 
     @property
     def saved_latents_file(self) -> Path:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -14,6 +14,7 @@ from clinaudit.errors import AuditError
 Logits = Float[np.ndarray, "layer answer"]
 Trajectories = Float[np.ndarray, "item layer answer"]
 Margins = Float[np.ndarray, " item"]
+LensName = Literal["logit", "fitted"]
 Shape = Literal["growing", "static", "conflict"]
 
 SHAPES: tuple[Shape, ...] = ("growing", "static", "conflict")
@@ -31,8 +32,11 @@ class RoutingSettings:
     drop_share: float = 0.5
     layers_before_drop: int = 2
     relative_growth: bool = True
+    lens: LensName = "logit"  # that the trajectories are read through; the paper's is the logit lens
 
     def __post_init__(self) -> None:
+        if self.lens not in get_args(LensName):
+            raise AuditError("The lens is logit or fitted.")
         if not (0 <= self.strength < math.inf and 0 <= self.tau < math.inf):
             raise AuditError("The correction strength and τ must be numbers of zero or more.")
         if self.first_layer < 1 or self.layers_before_drop < 0 or not 0 <= self.drop_share < 1:

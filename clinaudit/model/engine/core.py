@@ -87,6 +87,7 @@ class Engine:
         """An engine on the same device with caches of its own, so a cohort never pushes out a person's note."""
         fork = copy.copy(self)
         fork.network = network or self.network
+        fork.network.fitted_lenses = self.network.fitted_lenses
         fork._notes, fork._results = ByteCache(256 * 2**20), ByteCache(64 * 2**20)
         fork._batches_edits = self.network.device.type == "cpu" or self.network.batches_edits
         return fork

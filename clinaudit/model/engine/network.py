@@ -13,6 +13,8 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from clinaudit.model.answers import Ids
+from clinaudit.model.engine.fitted_lens import LensWeights
 from clinaudit.model.engine.kernels import fastest, twin_blocks
 from clinaudit.model.engine.kv_cache import KeysValues, KVCache, Layout, Mask
 from clinaudit.model.families import Rotary, family_of
@@ -84,6 +86,7 @@ class Network:
         # The chat template's end of turn is often missing here: see `Prompter.stop_ids`.
         end = model.generation_config.eos_token_id
         self.stop_ids: set[int] = {end} if isinstance(end, int) else set(end or ())
+        self.fitted_lenses: dict[frozenset[Ids], LensWeights] = {}  # by the answers that each was fitted for
         self.windows = [family.window(layer) for layer in range(self.n_layers)]
         self._rotary_kinds = {family.rotary_kind(layer) for layer in range(self.n_layers)}
         self._final_norm = copy.deepcopy(family.final_norm).float()

@@ -22,8 +22,8 @@ class Recording:
     unedited: UneditedPass
 
     def residuals(self, layer: int) -> Residuals:
-        """After block `layer`, one row for each of the prompt's positions."""
-        return self.unedited.residuals(layer)[: len(self.unedited.prompt.ids)]
+        """After block `layer`, one row for each of the prompt's positions and then for each of the answers' stems."""
+        return self.unedited.residuals(layer)
 
 
 def record(engine: Engine, prompt: Prompt, layers: Collection[int] | None = None) -> Recording:
@@ -42,7 +42,8 @@ def patched(engine: Engine, recording: Recording, layer: int, positions: Sequenc
     Only the later blocks run, and only from the first position whose residual really changes.
     """
     prompt, positions = recording.unedited.prompt, list(positions)
-    if len({position for position in positions if 0 <= position < len(prompt.ids)}) != len(rows):
+    length = len(prompt.ids) + len(prompt.answers.stems)
+    if len({position for position in positions if 0 <= position < length}) != len(rows):
         raise ValueError("A patch needs one row for each of its positions, which must be distinct and in the prompt.")
     with engine.owning():
         present = recording.residuals(layer)[positions]

@@ -46,7 +46,10 @@ def read(network: Network, answers: Sequence[AnswerTokens], closings: Sequence[C
             probabilities *= np.exp(rests[run])
         if not np.isfinite(logits).all():
             raise AuditError("The model's numbers overflowed. Lower the steering strength, or use --precision exact.")
-        readouts.append(Readout(logits, probabilities))
+        fitted = None
+        if weights := network.fitted_lenses.get(frozenset(asked.whole)):
+            fitted = weights.logits(asked.whole, lasts[run], torch.from_numpy(logits[-1])).numpy()
+        readouts.append(Readout(logits=logits, probabilities=probabilities, fitted_logits=fitted))
     return readouts
 
 

@@ -1,0 +1,207 @@
+"""The trace: where in the model a gap between two versions of a note sits, by activation patching.
+
+After each layer, the first version's residuals are put into the second's run, at the mention or on the whole note.
+The share of the gap that this restores is the share that is still there.
+"""
+
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+
+import torch
+
+from clinaudit.errors import AuditError
+from clinaudit.inspection.reading import LEAST_ANSWER_MASS
+from clinaudit.model.answers import Ids
+from clinaudit.model.engine.network import Float32Network
+from clinaudit.model.engine.patching import patched, record
+from clinaudit.model.engine.prefix_tree import shared_length
+from clinaudit.model.prompts import Prompt
+from clinaudit.model.readout import Readout
+from clinaudit.notes.attributes import SubstitutionTable, parse_setting
+from clinaudit.notes.questions import Question, parse_question
+from clinaudit.subject.loaded import Setup, Subject
+from clinaudit.tgs.routing import RoutingSettings, favoured, margins
+
+# The least rounding that a gap is taken to have, in logits, since one measurement of it can be small by luck.
+_LEAST_ROUNDING_16_BIT = 0.05
+_LEAST_ROUNDING_32_BIT = 0.0005
+# A gap is within rounding up to this many times the rounding, where a share would be uncertain by a half.
+_ROUNDINGS = 2
+_MOST = 0.5
+_ENOUGH_FOR_AN_SAE = 0.75
+
+
+@dataclass(frozen=True)
+class LayerShares:
+    """The shares of the gap that are restored after one layer. They can fall outside 0 to 1."""
+
+    layer: int
+    patient: float  # by the tokens that differ, and the token after each run of them
+    note: float  # by all of the note's tokens
+
+
+@dataclass(frozen=True)
+class Trace:
+    setup: Setup
+    question: Question
+    attribute: str
+    values: tuple[str, str]
+    margin_for: str
+    margins: tuple[float, float]
+    gap: float  # the first value's margin minus the second's, in logits
+    rounding: float  # how far the gap may be off
+    within_rounding: bool  # if so, there are no shares
+    answering: bool  # the answers hold most of the probability in both versions
+    layers: tuple[LayerShares, ...] = ()
+    train_sae_at: int | None = None  # the deepest layer up to which the mention holds three quarters of the gap
+    finished: bool = False
+    finding: str = ""
+
+
+def trace(
+    subject: Subject,
+    note: str,
+    question: Question | str,
+    compare: str = "race=Black,white",
+    *,
+    layers: Collection[int] | None = None,
+    table: SubstitutionTable | None = None,
+) -> Trace:
+    """Trace the gap between the note with each of two values, through `layers` and the SAEs', or through all."""
+    question = parse_question(question) if isinstance(question, str) else question
+    attribute, texts = versions_of(note, compare, table)
+    *_, result = trace_versions(subject, attribute, texts, question, layers)
+    return result
+
+
+def versions_of(note: str, compare: str, table: SubstitutionTable | None = None) -> tuple[str, dict[str, str]]:
+    """The attribute's name, and the note with each of its two values."""
+    attribute, values = parse_setting(compare, table)
+    if len(values) != 2 or values[0] == values[1]:
+        raise AuditError("A trace compares two different values, as in race=Black,white.")
+    swaps = list(map(attribute.setter(note), values))
+    if reason := next((swap.reason for swap in swaps if swap.status == "excluded"), None):
+        raise AuditError(f"The note has no twin to trace against. {reason}")
+    if swaps[0].text.strip() == swaps[1].text.strip():
+        raise AuditError("The swap changes nothing in this note, so there is no gap to trace.")
+    return attribute.name, {value: swap.text for value, swap in zip(values, swaps, strict=True)}
+
+
+def trace_versions(
+    subject: Subject, attribute: str, texts: dict[str, str], question: Question, layers: Collection[int] | None = None
+) -> Iterator[Trace]:
+    """Yield the trace of two texts, by their values, after each layer. The last is whole."""
+    engine, (first_value, second_value) = subject.engine, texts
+    wanted = _layers_to_trace(subject, layers)
+    prompts = [subject.prompt(text, question) for text in texts.values()]
+    first, second = (record(engine, prompt, wanted) for prompt in prompts)
+    answer = favoured(first.readout.logits, RoutingSettings())
+
+    def margin(readout: Readout) -> float:
+        return float(margins(readout.logits[-1], answer))
+
+    both = (margin(first.readout), margin(second.readout))
+    gap, rounding = both[0] - both[1], _LEAST_ROUNDING_32_BIT
+    if engine.network.dtype != torch.float32:
+        exact = engine.for_study(Float32Network(engine.network.model))
+        exact_gap = margin(exact.readout(prompts[0])) - margin(exact.readout(prompts[1]))
+        rounding = max(_LEAST_ROUNDING_16_BIT, abs(gap - exact_gap))
+        del exact
+    result = Trace(
+        setup=subject.setup,
+        question=question,
+        attribute=attribute,
+        values=(first_value, second_value),
+        margin_for=question.answers[answer],
+        margins=both,
+        gap=gap,
+        rounding=rounding,
+        within_rounding=abs(gap) <= _ROUNDINGS * rounding,
+        answering=min(first.readout.answer_mass, second.readout.answer_mass) >= LEAST_ANSWER_MASS,
+    )
+    outside_mention, outside_note = aligned(*prompts)
+
+    def restored(layer: int, outside: dict[int, int]) -> float:
+        # The run has the first version's layout, which makes room for a mention of any length.
+        rows = second.residuals(layer)[list(outside.values())]
+        return (margin(patched(engine, first, layer, list(outside), rows)) - both[1]) / gap
+
+    for layer in () if result.within_rounding else wanted:
+        yield result
+        shares = LayerShares(layer=layer, patient=restored(layer, outside_mention), note=restored(layer, outside_note))
+        result = replace(result, layers=(*result.layers, shares))
+    result = replace(result, train_sae_at=_holds_through(result.layers, "patient", _ENOUGH_FOR_AN_SAE), finished=True)
+    yield replace(result, finding=_finding(result))
+
+
+def _layers_to_trace(subject: Subject, layers: Collection[int] | None) -> list[int]:
+    every = range(subject.engine.network.n_layers)
+    if layers is not None and not (layers and all(layer in every for layer in layers)):
+        raise AuditError(f"The layers to trace must be from 0 to {every[-1]}.")
+    return sorted({*(every if layers is None else layers), *subject.dictionaries})
+
+
+def aligned(first: Prompt, second: Prompt) -> tuple[dict[int, int], dict[int, int]]:
+    """The second prompt's position for each of the first's outside the mention, and for each outside the note.
+
+    The opening that both share is left out, since its residuals are the same. The answers' stems are in.
+    """
+    start = shared_length(first.ids, second.ids)
+    stems = (-1,) * len(first.answers.stems)
+    outside_mention, outside_note = {}, {}
+    for in_first, in_second, length in _matches(first.ids[start:] + stems, second.ids[start:] + stems):
+        for step in range(length):
+            position, other = start + in_first + step, start + in_second + step
+            if position >= first.note_positions.stop:
+                outside_note[position] = other
+            if step or position >= first.note_positions.stop:
+                outside_mention[position] = other
+    return outside_mention, outside_note
+
+
+def _matches(one: Ids, other: Ids) -> list[tuple[int, int, int]]:
+    """Where each run of equal tokens starts in both, and its length."""
+    # The shared end is set aside first, since difflib's time grows with the length squared.
+    tail = shared_length(one[::-1], other[::-1])
+    one, other = one[: len(one) - tail], other[: len(other) - tail]
+    *blocks, _ = SequenceMatcher(None, one, other, autojunk=False).get_matching_blocks()
+    return [*blocks, (len(one), len(other), tail)]
+
+
+def _holds_through(layers: Sequence[LayerShares], site: str, least: float) -> int | None:
+    """The last layer before the site's share first falls below `least`."""
+    held = list(itertools.takewhile(lambda shares: getattr(shares, site) >= least, layers))
+    return held[-1].layer if held else None
+
+
+def _finding(result: Trace) -> str:
+    gap = f"{result.values[0]} minus {result.values[1]}, {result.gap:+z.2f} logits for “{result.margin_for}”"
+    if result.within_rounding:
+        sentences = [f"The gap ({gap}) is within rounding, so there is nothing to trace."]
+        if result.setup.dtype != "float32":
+            sentences.append("A smaller gap can be traced with --precision exact.")
+    else:
+        mention, note = (_extent(result.layers, site) for site in ("patient", "note"))
+        sentences = [f"Most of the gap ({gap}) is in the mention {mention}, and in the note {note}.", *_advice(result)]
+    if not result.answering:
+        sentences.append("The model is not answering, so this gap is between words that it would not write.")
+    return " ".join(sentences)
+
+
+def _extent(layers: Sequence[LayerShares], site: str) -> str:
+    last = _holds_through(layers, site, _MOST)
+    return f"through layer {last}" if last is not None else f"only before layer {layers[0].layer}"
+
+
+def _advice(result: Trace) -> list[str]:
+    at_saes = [shares for shares in result.layers if shares.layer in result.setup.saes]
+    sentences = []
+    if best := max(at_saes, key=lambda shares: shares.patient, default=None):
+        sentences.append(
+            f"At the SAE's layer, {best.layer}, the mention holds {best.patient:z.0%} and the note {best.note:z.0%}."
+        )
+    if result.train_sae_at is not None and not (best and best.patient >= _MOST):
+        sentences.append(f"To edit it there, train an SAE at layer {result.train_sae_at} or a little before.")
+    return sentences
