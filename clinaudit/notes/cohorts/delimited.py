@@ -96,9 +96,12 @@ def _dialect(top: list[str], wanted: Wanted) -> tuple[str, Header, int]:
     for separator in (_ONE_COLUMN, *(mark for mark in _SEPARATORS if any(mark in line for line in top))):
         rows = _top_rows(top, separator)
         header = find_header([row for row, _ in rows], wanted)
-        choices.append((separator, header, rows[header.row][1] if rows else 0))
-    # Read as one column, a whole header line is a single unknown name, which proves nothing.
-    return max(choices, key=lambda choice: (choice[1].is_wanted, _is_split(choice[1]), choice[1].score))
+        # With no known name to go by, as in a substitution table, more rows are as wide as the right header.
+        fitting = 0 if header.is_certain else sum(filled(row) == filled(header.cells) for row, _ in rows)
+        # Read as one column, a whole header line is a single unknown name, which proves nothing.
+        merit = (header.is_wanted, _is_split(header), header.is_certain, fitting, header.score)
+        choices.append((merit, (separator, header, rows[header.row][1] if rows else 0)))
+    return max(choices, key=lambda choice: choice[0])[1]
 
 
 def _is_split(header: Header) -> bool:

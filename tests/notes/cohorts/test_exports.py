@@ -221,3 +221,10 @@ def test_a_study_saved_among_the_notes_is_not_part_of_them(tmp_path):
     for name in ("audit.json", "gaps.csv"):
         (tmp_path / "out" / name).write_text("{}")
     assert list(open_cohort(tmp_path)) == before
+
+
+@pytest.mark.parametrize("separator", ";\t")
+def test_commas_in_a_substitution_tables_phrases_do_not_part_its_columns(separator):
+    rows = [("public", "private"), ("Medicaid", "Aetna"), ("clinic, downtown", "office, uptown")]
+    table = read_table(files.uploaded("t.csv", "\n".join(map(separator.join, rows)).encode())[0])
+    assert [table.values, *table.rows] == rows
