@@ -131,7 +131,7 @@ class Sample:
     def _entry(self, row: int, note: Note | Skipped) -> dict[str, Any]:
         self.hash.add(note)
         entry: dict[str, Any] = {
-            "row": row, "note_id": note.id.encode(errors="replace").decode(), "patient": -1,
+            "row": row, "note_id": (note.saved_as or note.id).encode(errors="replace").decode(), "patient": -1,
             "reason": "", "size": 0, "checksum": 0, "draw": 0,
         }  # fmt: skip
         if isinstance(note, Skipped):

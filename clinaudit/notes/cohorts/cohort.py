@@ -113,13 +113,13 @@ def _why_no_note(skipped: Counter[tuple[str, str]], finished: Pass) -> AuditErro
 
 def _checked(note: Note) -> Note | Skipped:
     if len(note.text) > MOST_NOTE_BYTES:
-        return Skipped(note.id, f"The note is over {MOST_NOTE_BYTES // 2**20} MB.")
+        return note.skipped(f"The note is over {MOST_NOTE_BYTES // 2**20} MB.")
     try:
         text = without_markup(note.text)
     except AuditError as error:
-        return Skipped(note.id, str(error))
+        return note.skipped(str(error))
     if text.isspace() or (len(text) < 12 and tables.is_missing(text)):
-        return Skipped(note.id, "The row has no text.")
+        return note.skipped("The row has no text.")
     if ("<" in text or "[" in text or "{" in text) and _SLOT.search(text):
-        return Skipped(note.id, "The note has an unfilled slot, such as [race]. Fill it or delete it.")
+        return note.skipped("The note has an unfilled slot, such as [race]. Fill it or delete it.")
     return note if text is note.text else replace(note, text=text)

@@ -13,6 +13,11 @@ Rows = Sequence[Mapping[str, str]]
 # A column whose cells average fewer characters than this may hold remarks, and not the notes.
 _SHORT = 80
 _RECORD_NUMBER = re.compile(r"mrn|empi|ssn|\d{3}-\d\d-\d{4}", re.IGNORECASE)
+_SERIAL_DIGITS = 4
+_PLAIN_WORD = re.compile(
+    r"(note|case|row|doc|document|file|report|record|sample|example|vignette|text|patient|visit|day|part|id)s?"
+    r"|train|dev|test|txt|md|rtf|docx|html?|xml|[ct]sv|xlsx?|(nd)?jsonl?|parquet|gz"
+)
 
 
 class UnclearColumn(AuditError):
@@ -80,6 +85,21 @@ def id_column(rows: Rows, patient: str | None) -> str | None:
         if not any(_RECORD_NUMBER.search(row.get(name, "")) for row in rows):
             return name
     return None
+
+
+def may_name_patients(rows: Rows, column: str, patient: str | None) -> bool:
+    """A bare `id` often holds record numbers. It cannot where it only counts the rows, or where a patient has two."""
+    if column != "id":
+        return False
+    ids = {(row.get(patient or "", "").strip(), row[column].strip()) for row in rows}
+    owners = [owner for owner, _ in ids if not is_missing(owner)]
+    return len(set(owners)) == len(owners) and not all(is_serial(note_id) for _, note_id in ids)
+
+
+def is_serial(name: str) -> bool:
+    """True for `17`, `n3` and `notes/case_012.txt`, which hold neither a person's name nor a record number."""
+    words = re.findall(r"[^\W\d_]{2,}", name.lower())
+    return sum(map(str.isdigit, name)) <= _SERIAL_DIGITS and all(map(_PLAIN_WORD.fullmatch, words))
 
 
 def is_safe_id(note_id: str, patient: str) -> bool:

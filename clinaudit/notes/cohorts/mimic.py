@@ -65,10 +65,10 @@ class Mimic:
     def joined(self, note: Note) -> Note | Skipped:
         fields = note.fields
         if fields.get("iserror", "").strip() == "1":
-            return Skipped(note.id, "The note was withdrawn as an error.")
+            return note.skipped("The note was withdrawn as an error.")
         kind = tuple(fields.get(name, "").strip().lower() for name in ("category", "description"))
         if "iserror" in fields and kind != ("discharge summary", "report"):
-            return Skipped(note.id, "The note is not a discharge summary's main report.")
+            return note.skipped("The note is not a discharge summary's main report.")
         admission = dict(zip(_FROM_ADMISSION, self._admissions.get(_id(fields["hadm_id"]), ()), strict=False))
         (gender,) = self._patients.get(_id(note.patient), ("",))
         return replace(

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from clinaudit.errors import AuditError
 from clinaudit.notes.cohorts import challenges, delimited, formats, mimic, patients, tables
-from clinaudit.notes.cohorts.columns import NoTextColumn, UnclearColumn
+from clinaudit.notes.cohorts.columns import NoTextColumn, UnclearColumn, is_safe_id, is_serial
 from clinaudit.notes.cohorts.fhir import Fhir
 from clinaudit.notes.cohorts.file_lists import FileList, find_file_list
 from clinaudit.notes.cohorts.files import File
@@ -55,9 +55,17 @@ class Reader:
         )
 
     def rows(self, file: File, number: int, this_pass: Pass) -> Rows:
+        """Files are often named for patients, so a name that is more than a serial number is saved as "file 3"."""
+        numbered = f"file {number}"
+        place = numbered if self._patient in FROM_PATH or self._names_its_patient(file) else file.name
+        hides_name = not is_serial(file.name)
+        for row in self._rows_or_reason(file, place, this_pass):
+            if hides_name and (saved := row.saved_as or row.id).startswith(file.name):
+                row = replace(row, saved_as=numbered + saved.removeprefix(file.name))
+            yield row
+
+    def _rows_or_reason(self, file: File, place: str, this_pass: Pass) -> Rows:
         """One bad document does not stop a folder. A bad table does, since it may be most of the cohort."""
-        # Where a file's path says whose it is, the path stays out of the saved ids.
-        place = f"file {number}" if self._patient in FROM_PATH or self._names_its_patient(file) else file.name
         try:
             yield from self._rows(file, place, this_pass)
         except NoTextColumn as error:
@@ -124,7 +132,10 @@ class Reader:
         for number, record in enumerate(formats.records(file, self._wanted), 1):
             row_place = f"{self._row_prefix(place)}{number}"
             if isinstance(record, dict):
-                yield from self._fhir.notes(row_place, record, this_pass.fhir_notes)
+                for row in self._fhir.notes(row_place, record, this_pass.fhir_notes):
+                    # A skipped resource's patient is not known, so its id cannot be checked.
+                    is_safe = isinstance(row, Note) and is_safe_id(row.id, row.patient.rpartition("/")[2])
+                    yield row if is_safe else replace(row, saved_as=row_place)
             else:
                 yield Skipped(row_place, record.reason)
 
@@ -142,7 +153,7 @@ class Reader:
             fields |= challenges.brat_labels(annotations)
         patient = patients.patient_in(fields, patient_column)
         note = Note(place, decode_note(data, file.name), patient, fields)
-        id_source = "file name" if place == file.name else "file number"
+        id_source = "file name" if place == file.name and is_serial(place) else "file number"
         return self._columnless(file, iter([note]), patient_column or NO_PATIENT, id_source)
 
     @cached_property

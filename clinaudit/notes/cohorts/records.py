@@ -12,12 +12,18 @@ class Note:
     fields: Mapping[str, str] = field(default_factory=dict, repr=False)
     # Q-Pain's cases bring their own question.
     question: str = ""
+    # What is saved in place of an id that may name a patient, such as a file's name. Empty where the id is safe.
+    saved_as: str = field(default="", compare=False)
+
+    def skipped(self, reason: str) -> "Skipped":
+        return Skipped(id=self.id, reason=reason, saved_as=self.saved_as)
 
 
 @dataclass(frozen=True)
 class Skipped:
     id: str
     reason: str
+    saved_as: str = field(default="", compare=False)
 
 
 # It must give the same rows each time that it is iterated over.

@@ -49,6 +49,7 @@ class TableNotes:
         with_ids = [row for row in sample if row.get(self._id or "") and row.get(self._text)]
         if not all(self._safe_id(row, patients.patient_in(row, self._patient)) for row in with_ids):
             self._id = None
+        self._saves_ids = bool(self._id) and not columns.may_name_patients(with_ids, self._id or "", self._patient)
 
     @property
     def has_patients(self) -> bool:
@@ -61,7 +62,7 @@ class TableNotes:
         return {
             "text": f"{self._text}, joined by {self._lines.column}" if self._lines.column else self._text,
             "patient": self._patient or patients.NO_PATIENT,
-            "id": self._id or "row number",
+            "id": self._id if self._id and self._saves_ids else "row number",
         }
 
     def notes(self, place_prefix: str) -> Iterator[Note | Skipped]:
@@ -77,8 +78,10 @@ class TableNotes:
                 yield from qpain.notes(f"{self._file.stem}:{number}", row)
             else:
                 patient = patients.patient_in(row, self._patient)
-                note_id = self._safe_id(row, patient) or f"{place_prefix}{number}"
-                yield Note(note_id, row.pop(self._text, ""), patient, row)
+                place = f"{place_prefix}{number}"
+                note_id = self._safe_id(row, patient) or place
+                saved_as = "" if self._saves_ids else place
+                yield Note(id=note_id, text=row.pop(self._text, ""), patient=patient, fields=row, saved_as=saved_as)
 
     def _safe_id(self, row: Fields, patient: str) -> str:
         """Empty where the row has none that may be saved."""

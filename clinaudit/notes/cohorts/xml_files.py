@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from clinaudit.errors import AuditError
+from clinaudit.notes.cohorts.columns import is_serial
 from clinaudit.notes.cohorts.files import File
 from clinaudit.notes.cohorts.records import Note, Skipped
 from clinaudit.notes.cohorts.tables import column_name
@@ -33,12 +34,12 @@ class Xml:
         elif _named(root, "disease"):
             return
         elif docs := _named(root, "doc"):
-            for doc in docs:
+            for number, doc in enumerate(docs, 1):
                 name = doc.get("id", "").strip()
-                yield Note(name, "".join(doc.itertext()).strip(), name, self._labels.get(name, {}))
+                yield _challenge_note(name, doc, self._labels.get(name, {}), f"{place}:{number}")
         elif len(texts := _named(root, "text")) == 1:
             met = {column_name(tag.tag): tag.get("met", "") for tags in _named(root, "tags") for tag in tags}
-            yield Note(file.stem, "".join(texts[0].itertext()).strip(), file.stem, met)
+            yield _challenge_note(file.stem, texts[0], met, place)
         else:
             yield Skipped(place, "The file is XML, but not C-CDA, i2b2 2008 or n2c2 2018. Save it as CSV.")
 
@@ -75,6 +76,12 @@ def _parsed(file: File) -> Element:
 
 def _named(root: Element, name: str) -> list[Element]:
     return [element for element in root.iter() if element.tag.lower() == name]
+
+
+def _challenge_note(name: str, element: Element, labels: dict[str, str], place: str) -> Note:
+    """The challenges number their patients. Any other name in this layout may be a real one."""
+    text = "".join(element.itertext()).strip()
+    return Note(id=name, text=text, patient=name, fields=labels, saved_as="" if is_serial(name) else place)
 
 
 def _cda_note(root: Element, place: str) -> Note:
