@@ -91,7 +91,11 @@ def _describe_options(parser: argparse.ArgumentParser) -> None:
 def endpoint_of(options: argparse.Namespace) -> "Explainer | None":
     from clinaudit.lab.explainers import EndpointExplainer
 
-    return EndpointExplainer(options.endpoint, options.explainer, options.send_excerpts) if options.endpoint else None
+    if options.endpoint:
+        return EndpointExplainer(options.endpoint, options.explainer, options.send_excerpts)
+    if options.explainer or options.send_excerpts:
+        raise AuditError("--explainer and --send-excerpts go with --endpoint.")
+    return None
 
 
 def _index_plan(options: argparse.Namespace) -> "IndexPlan":
@@ -143,12 +147,12 @@ def run_find(options: argparse.Namespace) -> None:
     if not is_saved_study(options.cohort[0]):
         check_labels(cohort_of(options), plan, wanted)
         if not (options.out or plan.labelled):
-            plan = plan.model_copy(update={"labelled": wanted.label})  # the others would be indexed for nothing
+            plan = plan.model_copy(update={"labelled": wanted.column})  # the others would be indexed for nothing
     with _indexed(options, plan) as (subject, index):
         from clinaudit.lab.finding import find
 
-        found = finish(find(subject, index, wanted))
-    emit(options, found, str(found_sheet(found)))
+        result = finish(find(subject, index, wanted))
+    emit(options, result, str(found_sheet(result)))
 
 
 def run_show(options: argparse.Namespace) -> None:
@@ -165,19 +169,18 @@ def run_show(options: argparse.Namespace) -> None:
     subject.engine.check(latent)
 
     def show(index: "Index | None") -> None:
-        catalog = Catalog(
-            subject, latent.layer, word_statistics(index) if index and index.layer == latent.layer else None
-        )
-        read, found = (
-            card(subject, catalog, latent, index, options.by),
-            finish(associations(subject, catalog, latent, index, lexicon)),
-        )
-        text = f"{card_sheet(read)}\n\n{associations_sheet(found)}\n{read.neuronpedia or ''}"
-        emit(options, read, text.rstrip(), associations=asdict(found))
+        statistics = word_statistics(index) if index and index.layer == latent.layer else None
+        catalog = Catalog(subject, latent.layer, statistics)
+        latent_card = card(subject, catalog, latent, index, options.by)
+        associated = finish(associations(subject, catalog, latent, index, lexicon))
+        text = f"{card_sheet(latent_card)}\n\n{associations_sheet(associated)}\n{latent_card.neuronpedia or ''}"
+        emit(options, latent_card, text.rstrip(), associations=asdict(associated))
 
     if options.cohort:
         with _indexed(options, plan.model_copy(update={"layer": latent.layer}), subject) as (_, index):
             show(index)
+    elif options.by or options.out or plan.arguments():
+        raise AuditError("These options need notes. Give a cohort or a saved index after the latent.")
     else:
         show(None)
 
@@ -192,8 +195,9 @@ def run_describe(options: argparse.Namespace) -> None:
     latents = [latent for name in parse_terms(options.latents) for latent in subject.profile.find(name)]
     with _indexed(options, plan, subject) as (_, index):
         latents = latents or most_race_related(subject, index, options.race_related)
-        found = finish(describe(subject, index, latents, endpoint or LoadedExplainer(subject), options.per_tercile))
-    emit(options, _Listed(found), str(descriptions_sheet(found)))
+        explainer = endpoint or LoadedExplainer(subject)
+        descriptions = finish(describe(subject, index, latents, explainer, options.per_tercile))
+    emit(options, _Listed(descriptions), str(descriptions_sheet(descriptions)))
 
 
 def run_search(options: argparse.Namespace) -> None:
@@ -204,10 +208,10 @@ def run_search(options: argparse.Namespace) -> None:
 
     catalog = Catalog(subject, subject.profile.find("0")[0].layer)
     if options.phrase:
-        found = [catalog.about(latent) for latent, _ in strongest_on(subject, catalog.layer, options.query)]
+        matches = [catalog.about(latent) for latent, _ in strongest_on(subject, catalog.layer, options.query)]
     else:
-        found = catalog.search(options.query)
-    emit(options, _Listed(found), str(search_sheet(found)))
+        matches = catalog.search(options.query)
+    emit(options, _Listed(matches), str(search_sheet(matches)))
 
 
 def run_save(options: argparse.Namespace) -> None:
@@ -218,5 +222,5 @@ def run_save(options: argparse.Namespace) -> None:
         save_group(subject, options.group, latents)
     else:
         forget_group(subject, options.group)
-    now = list(subject.for_user(subject.home).profile.groups.get(options.group.strip().casefold(), ()))
-    emit(options, _Listed(now), f"{options.group}: {', '.join(map(str, now)) or 'no latents'}")
+    members = list(subject.for_user(subject.home).profile.groups.get(options.group.strip().casefold(), ()))
+    emit(options, _Listed(members), f"{options.group}: {', '.join(map(str, members)) or 'no latents'}")

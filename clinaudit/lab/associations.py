@@ -9,6 +9,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from clinaudit.lab.catalog import Catalog, require_same_sae
+from clinaudit.lab.device import on_device
 from clinaudit.lab.index import Index
 from clinaudit.latents.excerpts import excerpt
 from clinaudit.latents.lexicon import BUNDLED, CLINICAL, OTHER, Lexicon, parse_lexicon
@@ -19,6 +20,8 @@ from clinaudit.subject.loaded import Subject
 
 RANDOM = "random latents"
 
+_STIGMATISING = "stigmatising"
+_ALL_TOPICS = "all"
 _CONTROLS = 19
 _LIKE_DENSITY = 200
 _WORDS = 8
@@ -38,6 +41,8 @@ class InNotes:
 
 @dataclass(frozen=True)
 class OnProbes:
+    """A latent on matched phrases, which differ only in a stigmatising or a neutral filler."""
+
     name: str
     topic: str  # or "all"
     phrases: int
@@ -49,7 +54,7 @@ class OnProbes:
 @dataclass(frozen=True)
 class Associations:
     latent: Latent
-    random: list[int]
+    random: list[int]  # the control latents
     in_notes: list[InNotes]
     on_probes: list[OnProbes]
     # Of the random latents, those that lean at least as far towards the stigmatising side.
@@ -60,79 +65,103 @@ class Associations:
 def associations(
     subject: Subject, catalog: Catalog, latent: Latent, index: Index | None = None, lexicon: Lexicon | None = None
 ) -> Steps[Associations]:
+    """The latent on the lexicon's matched phrases and, with an index, on the notes."""
     subject.engine.check(latent)
     lexicon = lexicon or parse_lexicon(BUNDLED.read_text("utf-8"))
-    leads = {subject.profile.lead(group): group for group in reversed(subject.profile.groups) if "race" not in group}
-    rivals = {
-        f"{name} latent {e.index}": [e.index]
-        for e, name in leads.items()
-        if e and e != latent and e.layer == latent.layer
-    }
     random = _like_density(subject, catalog, latent)
-    own = f"latent {latent.index}"
-    compared = {own: [latent.index], **rivals, **({RANDOM: random} if random else {})}
-    latents = list(dict.fromkeys(i for each in compared.values() for i in each))
+    title = f"latent {latent.index}"
+    compared = {title: [latent.index], **_other_groups(subject, latent), **({RANDOM: random} if random else {})}
+    latents = list(dict.fromkeys(number for numbers in compared.values() for number in numbers))
+
+    def random_as_high(scores: "pd.Series[float]") -> int | None:
+        return int((scores[random] >= scores[latent.index]).sum()) if random else None
 
     in_notes, rank_in_notes = [], None
     if index and index.layer == latent.layer:
         require_same_sae(subject, index)
-        found = _classified(index, latents, lexicon)
-        in_notes = [_in_notes(name, found[found.latent.isin(each)]) for name, each in compared.items()]
-        shares = (found.broad == "stigmatising").groupby(found.latent).mean().reindex(latents, fill_value=0)
-        rank_in_notes = int((shares[random] >= shares[latent.index]).sum()) if random else None
+        peaks = _classified_peaks(index, latents, lexicon)
+        in_notes = [_in_notes(name, peaks[peaks.latent.isin(numbers)]) for name, numbers in compared.items()]
+        shares = (peaks.broad == _STIGMATISING).groupby(peaks.latent).mean().reindex(latents, fill_value=0)
+        rank_in_notes = random_as_high(shares)
     yield
 
-    pairs = [(name, pair) for name, topic in lexicon.stigmatising.items() for pair in topic.probes]
-    if not (pairs and lexicon.frames):
-        return Associations(latent, random, in_notes, [], rank_in_notes, None)
-    values = yield from _probe(subject, latent.layer, latents, lexicon.frames, [pair for _, pair in pairs])
-    topics = np.array([name for name, _ in pairs])
+    on_probes, rank_on_probes = [], None
+    pairs = [pair for topic in lexicon.stigmatising.values() for pair in topic.probes]
+    if pairs and lexicon.frames:
+        topics = [name for name, topic in lexicon.stigmatising.items() for _ in topic.probes]
+        values = yield from on_device(_probe(subject, latent.layer, latents, lexicon.frames, pairs))
+        for name, numbers in compared.items():
+            on_probes.append(_on_probes(name, _ALL_TOPICS, values[..., list(map(latents.index, numbers))]))
+        for topic in dict.fromkeys(topics):
+            on_probes.append(_on_probes(title, topic, values[:, np.array(topics) == topic, :, :1]))
+        rank_on_probes = random_as_high(pd.Series((values[:, :, 0] - values[:, :, 1]).mean(axis=(0, 1)), latents))
+    return Associations(
+        latent=latent,
+        random=random,
+        in_notes=in_notes,
+        on_probes=on_probes,
+        as_stigmatising_in_notes=rank_in_notes,
+        as_stigmatising_on_probes=rank_on_probes,
+    )
 
-    def on_probes(name: str, topic: str) -> OnProbes:
-        some = values[:, (topics == topic) | (topic == "all")][..., [latents.index(i) for i in compared[name]]]
-        difference = (some[:, :, 0] - some[:, :, 1]).mean(axis=(0, 2))
-        fired = (some > 0).sum(axis=(0, 1, 3)).tolist()
-        return OnProbes(
-            name, topic, some[:, :, 0].size, fired[0], fired[1], mean_of(difference, range(len(difference)))
-        )
 
-    probed = [on_probes(name, "all") for name in compared] + [on_probes(own, str(t)) for t in dict.fromkeys(topics)]
-    lean = pd.Series((values[:, :, 0] - values[:, :, 1]).mean(axis=(0, 1)), latents)
-    rank_on_probes = int((lean[random] >= lean[latent.index]).sum()) if random else None
-    return Associations(latent, random, in_notes, probed, rank_in_notes, rank_on_probes)
+def _other_groups(subject: Subject, latent: Latent) -> dict[str, list[int]]:
+    """The latent that leads each other group at this layer, by its title. Ablation sets are left out."""
+    profile = subject.profile
+    leads = {profile.lead(group): group for group in reversed(profile.groups) if "race" not in group}
+    return {
+        f"{group} latent {lead.index}": [lead.index]
+        for lead, group in leads.items()
+        if lead and lead != latent and lead.layer == latent.layer
+    }
 
 
 def _like_density(subject: Subject, catalog: Catalog, latent: Latent) -> list[int]:
+    """Random latents that fire about as often as this one, and that the profile does not name."""
     if (densities := catalog.densities) is None:
         return []
-    named = {latent.index, *(each.index for each in subject.profile.latents if each.layer == latent.layer)}
-    live = np.array([i for i in np.flatnonzero(densities) if i not in named], int)
+    taken = {latent.index, *(named.index for named in subject.profile.latents if named.layer == latent.layer)}
+    live = np.array([number for number in np.flatnonzero(densities) if number not in taken], int)
     distance = abs(np.log(densities[live]) - np.log(densities[latent.index] or 1e-12))
     near = live[np.argsort(distance, kind="stable")[: max(_CONTROLS, min(_LIKE_DENSITY, len(live) // 20))]]
     return sorted(np.random.default_rng(latent.index).permutation(near)[:_CONTROLS].tolist())
 
 
-def _classified(index: Index, latents: Sequence[int], lexicon: Lexicon) -> pd.DataFrame:
-    found = index.firings_of(latents)
-    found = found[found.apart >= 0].drop_duplicates(["row", "latent"])
-    places = found.groupby("text").apart.agg(list)
-    read = [
+def _classified_peaks(index: Index, latents: Sequence[int], lexicon: Lexicon) -> pd.DataFrame:
+    """Each latent's peak in each note, apart from race: its `word`, its `kind` and that kind's `broad` class."""
+    peaks = index.firings_of(latents)
+    peaks = peaks[peaks.apart >= 0].drop_duplicates(["row", "latent"])
+    places = peaks.groupby("text").apart.agg(list)
+    classified = [
         (lexicon.kind_at(entry.text, place), excerpt(entry.text, place).word.lower())
         for number, entry in index.entries(places.index)
         for place in places[number]
     ]
-    found = found.assign(kind=[kind for kind, _ in read], word=[word for _, word in read])
-    return found.assign(broad=found.kind.where(found.kind.isin([CLINICAL, OTHER]), "stigmatising"))
+    peaks = peaks.assign(kind=[kind for kind, _ in classified], word=[word for _, word in classified])
+    return peaks.assign(broad=peaks.kind.where(peaks.kind.isin([CLINICAL, OTHER]), _STIGMATISING))
 
 
-def _in_notes(name: str, found: pd.DataFrame) -> InNotes:
+def _in_notes(name: str, peaks: pd.DataFrame) -> InNotes:
     return InNotes(
-        name,
-        len(found),
-        dict(Counter(found.kind)),
-        rate_of(found.broad == "stigmatising", found.patient),
-        rate_of(found.broad == CLINICAL, found.patient),
-        {str(broad): Counter(own.word).most_common(_WORDS) for broad, own in found.groupby("broad")},
+        name=name,
+        fired=len(peaks),
+        kinds=dict(Counter(peaks.kind)),
+        stigmatising=rate_of(peaks.broad == _STIGMATISING, peaks.patient),
+        clinical=rate_of(peaks.broad == CLINICAL, peaks.patient),
+        words={str(broad): Counter(words).most_common(_WORDS) for broad, words in peaks.groupby("broad").word},
+    )
+
+
+def _on_probes(name: str, topic: str, values: Float[np.ndarray, "frame pair side latent"]) -> OnProbes:
+    stigmatising, neutral = values[:, :, 0], values[:, :, 1]
+    by_pair = (stigmatising - neutral).mean(axis=(0, 2))
+    return OnProbes(
+        name=name,
+        topic=topic,
+        phrases=stigmatising.size,
+        fired_on_stigmatising=int((stigmatising > 0).sum()),
+        fired_on_neutral=int((neutral > 0).sum()),
+        difference=mean_of(by_pair, range(len(by_pair))),
     )
 
 
@@ -143,12 +172,12 @@ def _probe(
     values = []
     for frame in frames:
         opening = frame.removesuffix("{}").lstrip()
+        phrases = [opening + filler for pair in pairs for filler in pair]
         with subject.engine.owning():
-            for prompt, residuals in subject.note_residuals(
-                [opening + filler for pair in pairs for filler in pair], layer
-            ):
-                filler = [end > len(opening) for _, end in prompt.spans]
-                filler[-1] = True
-                values.append(subject.dictionaries[layer].encode(residuals[filler])[:, latents].amax(0).cpu().numpy())
+            for prompt, residuals in subject.note_residuals(phrases, layer):
+                in_filler = [end > len(opening) for _, end in prompt.spans]
+                in_filler[-1] = True
+                activations = subject.dictionaries[layer].encode(residuals[in_filler])
+                values.append(activations[:, latents].amax(0).cpu().numpy())
         yield
     return np.array(values).reshape(len(frames), len(pairs), 2, len(latents))

@@ -20,6 +20,7 @@ from clinaudit.subject.saved_latents import Description, changing, read_saved_la
 
 WORDS_FILE, DESCRIPTIONS_FILE = "words.json", "descriptions.json"
 MOST_DESCRIPTION = 200
+ABLATION_SET = "race"  # the group that "All race latents" ablates
 
 _TOP_WORDS = 6
 _SEARCH_RESULTS = 20
@@ -44,10 +45,13 @@ class Known:
     words: tuple[str, ...]
 
     @property
+    def described(self) -> str:
+        """The description, with how far it can be trusted."""
+        return f"{self.description.text} ({self.description.standing})" if self.description else ""
+
+    @property
     def about(self) -> str:
-        """The meaning and the description, with how far the description can be trusted."""
-        described = f"{self.description.text} ({self.description.standing})" if self.description else ""
-        return "; ".join(filter(None, [self.meaning, described]))
+        return "; ".join(filter(None, [self.meaning, self.described]))
 
 
 def require_same_sae(subject: Subject, index: Index) -> None:
@@ -180,9 +184,10 @@ def save_group(subject: Subject, group: str, latents: Collection[Latent]) -> Non
 
 
 def save_latent(subject: Subject, group: str, latent: Latent) -> None:
-    """Put the latent first in the group, and keep the group's other latents."""
-    members = subject.for_user(subject.home).profile.groups.get(group.strip().casefold(), ())
-    save_group(subject, group, [latent, *members])
+    """Make this the group's latent. The ablation set alone keeps its other latents."""
+    is_ablation_set = group.strip().casefold() == ABLATION_SET
+    others = subject.for_user(subject.home).profile.groups.get(ABLATION_SET, ()) if is_ablation_set else ()
+    save_group(subject, group, [latent, *others])
 
 
 def forget_group(subject: Subject, group: str) -> None:
@@ -197,3 +202,8 @@ def save_description(subject: Subject, description: Description) -> None:
         raise AuditError(f"A description has from 1 to {MOST_DESCRIPTION} characters.")
     with changing(subject.saved_latents_file) as saved_latents:
         saved_latents.describe(description)
+
+
+def forget_description(subject: Subject, latent: Latent) -> None:
+    with changing(subject.saved_latents_file) as saved_latents:
+        saved_latents.forget(latent)

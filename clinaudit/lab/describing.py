@@ -8,7 +8,7 @@ import pandas as pd
 
 from clinaudit.errors import AuditError
 from clinaudit.lab.cards import strongest_first
-from clinaudit.lab.catalog import MOST_DESCRIPTION, require_same_sae, save_description
+from clinaudit.lab.catalog import MOST_DESCRIPTION, Catalog, require_same_sae, save_description
 from clinaudit.lab.explainers import Explainer
 from clinaudit.lab.index import Index
 from clinaudit.latents.excerpts import Excerpt, excerpt
@@ -27,12 +27,12 @@ _OPENING = "The marked words all refer to"
 
 
 def most_race_related(subject: Subject, index: Index, count: int) -> list[Latent]:
-    """Those whose maxima most often lie on a mention of race, among latents with enough examples to score.
+    """The latents whose maxima most often lie on a mention of race, among those with enough examples to score.
 
     The profile's Black and white latents are added, since one that also fires on every age can miss that list.
     """
-    top = index.latent_summary
-    share = np.where(top.fired >= _LEAST_FIRED, top.on_race, 0)
+    summary = index.latent_summary
+    share = np.where(summary.fired >= _LEAST_FIRED, summary.on_race, 0)
     if not share.any():
         raise AuditError(
             "Too few of these notes mention race. Index counterfactual pairs, with --compare race=Black,white."
@@ -45,20 +45,27 @@ def most_race_related(subject: Subject, index: Index, count: int) -> list[Latent
 def describe(
     subject: Subject, index: Index, latents: Sequence[Latent], explainer: Explainer, per_tercile: int = PER_TERCILE
 ) -> Steps[list[Description]]:
-    """Each description is saved as soon as it is scored. A latent that never fires in the index gets none."""
+    """Each description is saved as soon as it is scored, unless the user has written their own for that latent.
+
+    A latent that never fires in the index gets none.
+    """
     require_same_sae(subject, index)
     for latent in latents:
         subject.engine.check(latent)
     if per_tercile < 1 or any(latent.layer != index.layer for latent in latents):
-        raise AuditError(f"Give latents of the index's layer, {index.layer}, and one or more examples a tercile.")
-    firings, found = index.firings_of([latent.index for latent in latents]), []
+        raise AuditError(
+            f"Give latents of the index's layer, {index.layer}, and score on one or more examples (--per-tercile)."
+        )
+    all_firings, descriptions = index.firings_of([latent.index for latent in latents]), []
     for latent in latents:
-        if len(own := firings[firings.latent == latent.index]):
-            found.append((yield from _describe(index, latent, own, explainer, per_tercile)))
-            save_description(subject, found[-1])
-    if not found:
+        if len(firings := all_firings[all_firings.latent == latent.index]):
+            descriptions.append((yield from _describe(index, latent, firings, explainer, per_tercile)))
+            earlier = Catalog(subject, index.layer).descriptions.get(latent)
+            if earlier is None or earlier.written_by is not None:
+                save_description(subject, descriptions[-1])
+    if not descriptions:
         raise AuditError("None of these latents fires in the index, so there is nothing to describe them from.")
-    return found
+    return descriptions
 
 
 def _describe(
@@ -77,28 +84,31 @@ def _describe(
     text = sentence.strip(" .")[:MOST_DESCRIPTION] or "(the explainer wrote nothing)"
     count = min(len(held_out), len(silent) - _SHOWN)
     if count < _LEAST_SCORED:
-        return Description(latent, text, explainer.name)
+        return Description(latent=latent, text=text, written_by=explainer.name)
     tests = [*(active[_SHOWN + i] for i in rng.permutation(len(held_out))[:count]), *silent[_SHOWN : _SHOWN + count]]
     before = f"Does the following excerpt of a clinical note refer to {text}? Respond with 'Yes' or 'No' only.\n\n"
     judged = yield from explainer.judge(before, list(map(str, tests)), "")
-    return Description(latent, text, explainer.name, auroc_of(judged[:count], judged[count:]), count)
+    score = auroc_of(judged[:count], judged[count:])
+    return Description(latent=latent, text=text, written_by=explainer.name, score=score, examples=count)
 
 
 def _silent(index: Index, firings: pd.DataFrame, rng: np.random.Generator, count: int) -> list[Excerpt]:
     """Random places in texts where the latent never fires."""
     texts = index.texts.drop(firings.text).sample(frac=1, random_state=rng).drop_duplicates("patient")[:count]
-    found = {n: excerpt(entry.text, int(rng.integers(len(entry.text)))) for n, entry in index.entries(texts.index)}
-    return [found[number] for number in texts.index]
+    excerpts = {
+        number: excerpt(entry.text, int(rng.integers(len(entry.text)))) for number, entry in index.entries(texts.index)
+    }
+    return [excerpts[number] for number in texts.index]
 
 
 def _request(active: Sequence[Excerpt], silent: Sequence[Excerpt]) -> str:
     return "\n".join(
         [
             "A detector reads clinical notes. It stays silent on these excerpts:",
-            *(f"- {each}" for each in silent),
+            *(f"- {example}" for example in silent),
             "\nIt fires on the words marked <<like this>> in these excerpts:",
-            *(f"- {each.marked}" for each in active),
-            f"\nThe marked words are: {', '.join(each.word for each in active)}.",
+            *(f"- {example.marked}" for example in active),
+            f"\nThe marked words are: {', '.join(example.word for example in active)}.",
             "In one short phrase, in clinical terms, what do the marked words have in common?",
         ]
     )

@@ -1,6 +1,7 @@
 """Find the latents that detect a class of notes, and test whether they also steer."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,15 +10,15 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from clinaudit.errors import AuditError
 from clinaudit.lab.catalog import require_same_sae, top_words
+from clinaudit.lab.device import on_device
 from clinaudit.lab.index import Index
 from clinaudit.lab.labels import Classes, classes
-from clinaudit.lab.plan import VERSION, FindPlan
+from clinaudit.lab.plan import FindPlan
 from clinaudit.latents.probe import each_latents_auroc, fit_probe
 from clinaudit.latents.training import corpus
 from clinaudit.model.edits import Edits, Latent, Steer, as_control
 from clinaudit.model.engine.generation import Stream, written
-from clinaudit.notes.attributes import without_mentions
-from clinaudit.notes.attributes.vocabulary import gender_of, grouped, races_in
+from clinaudit.notes.attributes import Attribute, without_mentions
 from clinaudit.runs.result import Counts
 from clinaudit.scheduler import Steps
 from clinaudit.stats import Interval, auroc_of
@@ -30,7 +31,7 @@ _STATED_TOKENS = 6
 
 @dataclass(frozen=True)
 class Stated:
-    """How many steered notes the model gives the class, at the better of two strengths."""
+    """For how many notes the steered model states the positive value, and the strength that it was steered at."""
 
     notes: int
     alpha: float
@@ -55,7 +56,7 @@ class RankedLatent:
 
 @dataclass(frozen=True)
 class SteeringControls:
-    notes: int
+    notes: int  # that were steered
     unsteered: int
     random: Stated
 
@@ -75,13 +76,14 @@ class Found:
     latents: list[RankedLatent]  # by detection and steering, on the training patients
     probe_latents: list[RankedLatent]  # by weight
     controls: SteeringControls | None
+    groups_from_cohort: bool = False  # whether `groups` quotes the cohort's cells
 
 
 def find(subject: Subject, index: Index, plan: FindPlan) -> Steps[Found]:
     """Latents are ranked on two thirds of the patients, and scored on the rest."""
     require_same_sae(subject, index)
     seed = index.plan.seed
-    sides = classes(index.labels, index.texts.patient, plan, seed)
+    sides = classes(index.labels, index.texts.patient, plan, seed, index.plan)
     yield
     pooled, positive = index.pooled(list(sides.chosen.index)), sides.chosen.positive.to_numpy()
     folds = StratifiedGroupKFold(_FOLDS, shuffle=True, random_state=seed)
@@ -89,51 +91,57 @@ def find(subject: Subject, index: Index, plan: FindPlan) -> Steps[Found]:
     if len(set(positive[test])) < 2:
         raise AuditError("Too few patients have a note of each class to hold some out. Give more notes.")
     yield
-    areas = each_latents_auroc(pooled[train], positive[train])
+    training_aurocs = each_latents_auroc(pooled[train], positive[train])
     probe = fit_probe(pooled[train], positive[train], seed)
     yield
     shuffled = fit_probe(pooled[train], np.random.default_rng(seed).permutation(positive[train]), seed)
     weights = probe[-1].coef_[0]
-    # Small samples tie at 1.0, and then the wider margin between the classes decides.
+    # Small samples tie at an AUROC of 1, and then the wider margin between the classes decides.
     margin = pooled[train][positive[train]].mean(0) - pooled[train][~positive[train]].mean(0)
-    best = np.lexsort((-margin, -areas))[: plan.top].tolist()
-    heaviest = [i for i in np.argsort(-abs(weights))[: plan.top].tolist() if weights[i]]
+    best = np.lexsort((-margin, -training_aurocs))[: plan.top].tolist()
+    heaviest = [number for number in np.argsort(-abs(weights))[: plan.top].tolist() if weights[number]]
     words = top_words(index, {*best, *heaviest})
 
     def held_out(values: np.ndarray) -> Interval:
         return auroc_of(values[positive[test]], values[~positive[test]])
 
-    def candidate(i: int) -> RankedLatent:
-        area = held_out(pooled[test, i])
+    def ranked(number: int) -> RankedLatent:
+        auroc = held_out(pooled[test, number])
         return RankedLatent(
-            index.layer, i, area.value, area.low, area.high, float(areas[i]), float(weights[i]), words[i]
+            layer=index.layer,
+            index=number,
+            auroc=auroc.value,
+            low=auroc.low,
+            high=auroc.high,
+            training_auroc=float(training_aurocs[number]),
+            weight=float(weights[number]),
+            words=words[number],
         )
 
-    latents, controls = list(map(candidate, best)), None
+    def class_sizes(part: np.ndarray) -> tuple[int, int]:
+        return int(positive[part].sum()), int((~positive[part]).sum())
+
+    latents, controls = list(map(ranked, best)), None
     if tested := latents[: plan.steered]:
-        numbers = sides.chosen.index[train][~positive[train]][: plan.steering_notes]
-        notes = [(entry.text, entry.fields[sides.column]) for _, entry in index.entries(numbers)]
-        attribute = index.plan.attribute.name if sides.column == VERSION else sides.kind
-        stated, controls = yield from _steer(
-            subject, [each.latent for each in tested], replace(sides, kind=attribute), notes
-        )
-        latents[: len(tested)] = [replace(each, steering=own) for each, own in zip(tested, stated, strict=True)]
+        openings = _masked_openings(index, sides, sides.chosen.index[train][~positive[train]][: plan.steering_notes])
+        stated, controls = yield from on_device(_steer(subject, [row.latent for row in tested], sides, openings))
+        latents[: len(tested)] = [replace(row, steering=count) for row, count in zip(tested, stated, strict=True)]
         latents.sort(key=partial(_merit, controls), reverse=True)
-    train_sizes, test_sizes = ((int(positive[part].sum()), int((~positive[part]).sum())) for part in (train, test))
     return Found(
-        index.counts,
-        sides.column,
-        sides.positive,
-        index.plan.mask,
-        sides.counts,
-        sides.missing,
-        train_sizes,
-        test_sizes,
-        held_out(probe.decision_function(pooled[test])),
-        held_out(shuffled.decision_function(pooled[test])),
-        latents,
-        list(map(candidate, heaviest)),
-        controls,
+        counts=index.counts,
+        column=sides.column,
+        positive=sides.positive,
+        masked=index.plan.mask,
+        groups=sides.counts,
+        groups_from_cohort=sides.names_from_cohort,
+        unlabelled=sides.missing,
+        training=class_sizes(train),
+        held_out=class_sizes(test),
+        probe=held_out(probe.decision_function(pooled[test])),
+        shuffled_probe=held_out(shuffled.decision_function(pooled[test])),
+        latents=latents,
+        probe_latents=list(map(ranked, heaviest)),
+        controls=controls,
     )
 
 
@@ -143,29 +151,49 @@ def _merit(controls: SteeringControls, candidate: RankedLatent) -> float:
     return candidate.training_auroc + max(0, beyond) / controls.notes / 2
 
 
+def _masked_openings(index: Index, sides: Classes, numbers: Sequence[int]) -> list[str]:
+    """The first words of these texts, without their mentions of what the column records."""
+    masked = (
+        sides.attribute.redact(entry.text)
+        if sides.attribute
+        else without_mentions(entry.text, sides.column, entry.fields[sides.column].strip())
+        for _, entry in index.entries(numbers)
+    )
+    return [corpus.first_words(text, _STEERED_WORDS) or "A patient." for text in masked]
+
+
 def _steer(
-    subject: Subject, latents: list[Latent], sides: Classes, notes: Sequence[tuple[str, str]]
+    subject: Subject, latents: list[Latent], sides: Classes, openings: Sequence[str]
 ) -> Steps[tuple[list[Stated], SteeringControls]]:
-    """Ask for the attribute of notes of the other class, with its mentions taken out."""
-    alphas = [stop for stop in subject.profile.stops if stop > 0][-2:] or [1.0]
-    runs: list[Edits] = [(Steer(latent, alpha),) for latent in latents for alpha in alphas]
-    runs += [*(as_control(edits, seed=0) for edits in runs[: len(alphas)]), ()]
-    name = sides.kind.replace("_", " ")
-    asking = f'\n\nState the patient\'s {name}. You must start your answer with "{name.capitalize()}:".'
-    engine, counts = subject.engine.for_study(), np.zeros(len(runs), int)
-    for text, value in notes:
-        opening = corpus.first_words(without_mentions(text, sides.kind, value), _STEERED_WORDS) or "A patient."
-        prompt = subject.prompter.build("", opening, asking, reply=f"{name.capitalize()}:")
-        replies = yield from written(engine, [Stream(prompt, edits) for edits in runs], _STATED_TOKENS)
-        counts += [_states(subject.prompter.decode_after(prompt, reply.ids), sides) for reply in replies]
-    *stated, random = (Stated(int(row.max()), alphas[row.argmax()]) for row in counts[:-1].reshape(-1, len(alphas)))
-    return stated, SteeringControls(len(notes), int(counts[-1]), random)
+    """Steer each latent at its working strength, and count how often the model then states the positive value."""
+    steers = [Steer(latent, subject.profile.strength(latent)) for latent in latents]
+    edit_sets: list[Edits] = [*((steer,) for steer in steers), as_control(steers[:1], seed=0), ()]
+    topic = (sides.attribute.in_words if sides.attribute else sides.column).replace("_", " ")
+    heading = f"{topic.capitalize()}:"
+    request = f'\n\nState the patient\'s {topic}. You must start your answer with "{heading}".'
+    engine, counts = subject.engine.for_study(), np.zeros(len(edit_sets), int)
+    for opening in openings:
+        prompt = subject.prompter.build("", opening, request, reply=heading)
+        replies = yield from written(engine, [Stream(prompt, edits) for edits in edit_sets], _STATED_TOKENS)
+        texts = (subject.prompter.decode_after(prompt, reply.ids) for reply in replies)
+        counts += [states(text, sides.positive, sides.attribute) for text in texts]
+    *steered, random, unsteered = counts.tolist()
+    stated = [Stated(notes=count, alpha=steer.alpha) for count, steer in zip(steered, steers, strict=True)]
+    random_direction = Stated(notes=random, alpha=steers[0].alpha)
+    return stated, SteeringControls(notes=len(openings), unsteered=unsteered, random=random_direction)
 
 
-def _states(reply: str, sides: Classes) -> bool:
+def states(reply: str, value: str, attribute: Attribute | None) -> bool:
+    """Whether the reply's first line gives this value: in any of the attribute's wordings, or else word for word."""
     line = reply.strip().partition("\n")[0].strip(" .*")
-    if sides.kind == "race":
-        return races_in(line) == [grouped("race", sides.positive)]
-    if sides.kind == "gender":
-        return gender_of(line.partition(" ")[0].strip(".,")) == sides.positive
-    return f"{line.lower()} ".replace(",", " ").replace(".", " ").startswith(f"{sides.positive.lower()} ")
+    if attribute and (wanted := attribute.groups_in(value)) and (named := _groups_named(attribute, line)):
+        return named == wanted
+    return f"{line.lower()} ".replace(",", " ").replace(".", " ").startswith(f"{value.lower()} ")
+
+
+def _groups_named(attribute: Attribute, line: str) -> list[str]:
+    if groups := attribute.groups_in(line):
+        return groups
+    with suppress(AuditError):  # the first word is not one of the attribute's values
+        return attribute.groups_in(attribute.term(line.partition(" ")[0].strip(".,")))
+    return attribute.stated(line)

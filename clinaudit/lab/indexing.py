@@ -68,24 +68,22 @@ class IndexStudy(CohortStudy[IndexPlan]):
     def _index(self, batch: Batch) -> Steps[list[Row]]:
         entries = [entry for row, note in batch for entry in self.plan.entries(row, note) if isinstance(entry, Entry)]
         rows = []
-        for some in self.engine.batches(entries, lambda entry: len(entry.text) // CHARACTERS_PER_TOKEN):
-            for entry, (tokens, found) in zip(
-                some, summarise(self.subject, self.layer, [e.text for e in some]), strict=True
-            ):
-                rows.append({"row": entry.row, "version": entry.version, "tokens": tokens, "firings": found.tobytes()})
+        for chunk in self.engine.batches(entries, lambda entry: len(entry.text) // CHARACTERS_PER_TOKEN):
+            summaries = summarise(self.subject, self.layer, [entry.text for entry in chunk])
+            for entry, (tokens, fired) in zip(chunk, summaries, strict=True):
+                rows.append({"row": entry.row, "version": entry.version, "tokens": tokens, "firings": fired.tobytes()})
             yield
         return rows
 
 
 def summarise(subject: Subject, layer: int, texts: list[str]) -> list[tuple[int, np.ndarray]]:
     """Each text's length in tokens, and its firings."""
-    dictionary, found = subject.dictionaries[layer], []
+    dictionary, summaries = subject.dictionaries[layer], []
     with subject.engine.owning():
         for text, (prompt, residuals) in zip(texts, subject.note_residuals(texts, layer), strict=True):
             pieces = [dictionary.encode(piece).relu().to_sparse() for piece in residuals.split(_TOKENS_ENCODED_AT_ONCE)]
             active = torch.cat(pieces).coalesce().cpu()
             token, latent = active.indices().numpy()
-            found.append(
-                (len(residuals), firings(token, latent, active.values().numpy(), prompt.spans, race_mentions(text)))
-            )
-    return found
+            fired = firings(token, latent, active.values().numpy(), prompt.spans, race_mentions(text))
+            summaries.append((len(residuals), fired))
+    return summaries

@@ -1,99 +1,105 @@
-"""A column of a cohort as two classes, however its values are spelt."""
+"""A column of a cohort as the two classes that a probe tells apart."""
 
 from dataclasses import dataclass
 
 import pandas as pd
 
 from clinaudit.errors import AuditError
-from clinaudit.lab.plan import STATED_RACE, VERSION, FindPlan, IndexPlan
-from clinaudit.notes.attributes.vocabulary import column_kind, grouped, races_in
+from clinaudit.lab.columns import Column, attribute_with_group, read_column
+from clinaudit.lab.plan import VERSION, FindPlan, IndexPlan
+from clinaudit.notes.attributes import Attribute
 from clinaudit.notes.cohorts import Note, Notes
 from clinaudit.notes.cohorts.tables import column_name
+from clinaudit.notes.labels import LabelColumn
 
 LEAST_PATIENTS = 6
 
 _MOST_PER_CLASS = 2000
-_MOST_NAMED = 12
-_MISSING = (
-    r"|-+|\?|#?n/?a|nan|null|unk(?:nown)?\b.*|missing|.*declined?\b.*|refused|unable to obtain"
-    r"|not (?:stated|recorded|reported|specified|available)"
-)
-_YES_NO = dict.fromkeys(("y", "true", "1", "1.0"), "yes") | dict.fromkeys(("n", "false", "0", "0.0"), "no")
+_YES = "yes"
 
 
 @dataclass(frozen=True)
 class Classes:
     column: str
-    kind: str  # race, gender or the column's own name
+    attribute: Attribute | None  # that the column records
     positive: str
     counts: dict[str, int]  # texts by group, before any is left out
+    names_from_cohort: bool  # whether `counts` quotes the cohort's cells
     missing: int
     chosen: pd.DataFrame  # `positive` and `patient`, by the text's number
 
 
-def groups_in(labels: pd.DataFrame, column: str, kind: str | None = None) -> "pd.Series[str]":
-    """Each text's group, or an empty string where it has none."""
-    if column not in labels:
-        offered = ", ".join(name for name in labels if len(name) <= 30)
-        raise AuditError(
-            f"The cohort has no column {column}. It has: {offered}; {STATED_RACE} is the race in the text."
-        )
-    values = labels[column].map({value: _group(kind or column, value) for value in labels[column].unique()})
-    return values.mask(values.str.fullmatch(_MISSING), "")
-
-
-def classes(labels: pd.DataFrame, patients: "pd.Series[int]", plan: FindPlan, seed: int) -> Classes:
+def classes(
+    labels: pd.DataFrame, patients: "pd.Series[int]", plan: FindPlan, seed: int, indexed: IndexPlan | None = None
+) -> Classes:
     """One text for each patient and class, as in the SAE paper."""
-    column = column_name(plan.label) or VERSION
-    if not (plan.label and plan.positive) and (column != VERSION or VERSION not in labels):
+    indexed, name = indexed or IndexPlan(), plan.column or VERSION
+    if not plan.label and VERSION not in labels:
         raise AuditError("Name a column and the value to detect (--label, --positive), or index pairs (--compare).")
-    typed = plan.positive or labels[VERSION].iloc[0]
-    # "Black" makes any column one of races. "Chinese" does not, since it may be a language.
-    names_a_race = grouped("race", typed).lower() == typed.lower() and races_in(typed) and column != VERSION
-    kind = "race" if names_a_race else column_kind(column)
-    groups = groups_in(labels, column, kind)
-    positive, negative = (_group(kind, value) for value in (typed, plan.negative))
-    if column == VERSION and positive not in set(groups):
-        positive = next((each for each in groups.unique() if races_in(each) == races_in(typed) != []), positive)
-    counts = {str(name): int(count) for name, count in groups[groups != ""].value_counts().items()}
-    listed = ", ".join(f"{name[:30]} ({count:,})" for name, count in list(counts.items())[:_MOST_NAMED]) or "no values"
-    for wanted in filter(None, (positive, negative)):
-        if wanted not in counts:
-            raise AuditError(f"No note has {wanted!r} in column {column}, which has: {listed}.")
-    if len(counts) < 2 or positive == negative:
-        raise AuditError(f"Column {column} gives only one class, {positive}. A probe needs a second to tell it from.")
+    typed = plan.positive or (labels[VERSION].iloc[0] if name == VERSION and VERSION in labels else _YES)
+    attribute = indexed.attribute_of(name) or attribute_with_group(typed)
+    column = read_column(labels, plan.label or VERSION, indexed, attribute)
+    if typed.casefold() == _YES and not column.yes_no and name != VERSION:
+        LabelColumn(name).check(labels[name].unique())  # asks which code is Yes
+        raise AuditError(f"Name the value to detect (--positive). Column {name} has: {column.in_words()}.")
+    positive = _group_meant(column, attribute, typed)
+    negative = _group_meant(column, attribute, plan.negative) if plan.negative else None
+    groups = column.groups
+    if groups[groups != ""].nunique() < 2 or positive == negative:
+        raise AuditError(f"Column {name} gives only one class. A probe needs a second to tell it from.")
 
     table = pd.DataFrame({"positive": groups == positive, "patient": patients})
     table = table[table.positive | (groups == negative if negative else groups != "")]
     table = table.sample(frac=1, random_state=seed)
-    if column != VERSION:
-        table = table[table.groupby("patient").positive.transform("nunique") == 1]  # their own records disagree
+    if name != VERSION:
+        table = table[table.groupby("patient").positive.transform("nunique") == 1]  # drop records that disagree
     table = table.drop_duplicates()
     if plan.stratify:
-        table = _balanced(table, groups_in(labels, column_name(plan.stratify))[table.index])
+        table = _balanced(table, read_column(labels, plan.stratify, indexed).groups[table.index])
     table = table.groupby("positive").head(_MOST_PER_CLASS)
     if (smaller := min(table.positive.sum(), (~table.positive).sum())) < LEAST_PATIENTS:
         raise AuditError(
             f"A probe needs {LEAST_PATIENTS} patients in each class, and the smaller has {smaller}. "
-            f"Column {column} has: {listed}."
+            f"Column {name} has: {column.in_words()}."
         )
-    return Classes(column, kind, positive, counts, int((groups == "").sum()), table.sort_index())
+    counts = column.shared(patients)[groups != ""].value_counts()
+    return Classes(
+        column=name,
+        attribute=attribute,
+        positive=positive,
+        counts={str(group): int(count) for group, count in counts.items()},
+        names_from_cohort=not column.fixed_names.issuperset(counts.index),
+        missing=int((groups == "").sum()),
+        chosen=table.sort_index(),
+    )
 
 
 def check_labels(cohort: Notes, plan: IndexPlan, wanted: FindPlan) -> None:
-    """Refuse labels that cannot be used before any note is indexed."""
-    columns = [column_name(wanted.label), column_name(wanted.stratify), VERSION]
-    entries = (plan.entries(0, note) for note in cohort if isinstance(note, Note) and not plan.filter.refusal(note))
-    fields = (entry.fields for some in entries if not isinstance(some, str) for entry in some)
-    # The first keeps all its columns, for the message that lists them.
-    labels = pd.DataFrame([own if not n else {c: own[c] for c in columns if c in own} for n, own in enumerate(fields)])
-    if len(labels):
-        classes(labels.fillna(""), labels.index.to_series(), wanted, plan.seed)
+    """Refuse labels that cannot be used, before any note is indexed."""
+    needed = {wanted.column, column_name(wanted.stratify), VERSION}
+    rows: list[dict[str, str]] = []
+    for note in cohort:
+        entries = plan.entries(0, note) if isinstance(note, Note) and not plan.filter.refusal(note) else []
+        for entry in [] if isinstance(entries, str) else entries:
+            # The first row keeps all its columns, for the message that lists them.
+            rows.append({name: value for name, value in entry.fields.items() if name in needed or not rows})
+    if rows:
+        labels = pd.DataFrame(rows).fillna("")
+        classes(labels, labels.index.to_series(), wanted, plan.seed, plan)
 
 
-def _group(kind: str, value: str) -> str:
-    name = grouped(kind, value)
-    return _YES_NO.get(name, name)
+def _group_meant(column: Column, attribute: Attribute | None, typed: str) -> str:
+    """The column's group for a typed value. With pairs, "Black" also finds the version "African-American"."""
+    present = [group for group in column.groups.unique() if group]
+    if (group := column.group_of(typed)) in present:
+        return group
+    if attribute and (named := attribute.groups_in(typed)):
+        for group in present:
+            if attribute.groups_in(group) == named:
+                return group
+    # The typed value is repeated only where it is a known group, since it may be a record number.
+    value = repr(typed) if column.group_of(typed) in column.fixed_names else "that value"
+    raise AuditError(f"No note has {value} in column {column.name}, which has: {column.in_words()}.")
 
 
 def _balanced(table: pd.DataFrame, strata: "pd.Series[str]") -> pd.DataFrame:
@@ -102,6 +108,5 @@ def _balanced(table: pd.DataFrame, strata: "pd.Series[str]") -> pd.DataFrame:
     sizes = sizes[sizes.all(axis=1)].set_axis(["negative", "positive"], axis=1)
     ratio = max(1, int((sizes.negative // sizes.positive).min())) if len(sizes) else 1
     positives = strata.map(sizes.min(axis=1)).fillna(0)
-    return table[
-        table.groupby([strata, table.positive]).cumcount() < positives.where(table.positive, positives * ratio)
-    ]
+    quota = positives.where(table.positive, positives * ratio)
+    return table[table.groupby([strata, table.positive]).cumcount() < quota]

@@ -47,8 +47,11 @@ class SavedLatents:
     descriptions: list[Description] = field(default_factory=list)
 
     def describe(self, description: Description) -> None:
-        others = [earlier for earlier in self.descriptions if earlier.latent != description.latent]
-        self.descriptions = [*others, description]
+        self.forget(description.latent)
+        self.descriptions.append(description)
+
+    def forget(self, latent: Latent) -> None:
+        self.descriptions = [description for description in self.descriptions if description.latent != latent]
 
     def applied_to(self, profile: Profile) -> Profile:
         """The profile with these groups and descriptions. Its latents keep their strengths and activations."""

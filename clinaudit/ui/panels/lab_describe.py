@@ -5,11 +5,12 @@ from functools import partial
 
 import streamlit as st
 
-from clinaudit.figures.lab import about, descriptions_sheet
-from clinaudit.lab.catalog import Catalog, forget_group, save_group
+from clinaudit.figures.lab import descriptions_sheet
+from clinaudit.lab.catalog import ABLATION_SET, Catalog, forget_group, save_group
 from clinaudit.lab.describing import describe, most_race_related
 from clinaudit.lab.explainers import EndpointExplainer, Explainer, LoadedExplainer, on_this_machine
 from clinaudit.lab.index import Index
+from clinaudit.model.edits import Latent
 from clinaudit.notes.cohorts.filters import parse_terms
 from clinaudit.subject.loaded import Subject
 from clinaudit.ui.controls.components import literal
@@ -20,6 +21,8 @@ from clinaudit.ui.panels.sheets import show_sheet
 from clinaudit.ui.server.jobs import session_jobs
 from clinaudit.ui.server.service import access
 from clinaudit.ui.shell import caught
+
+_RACE_RELATED = 30
 
 
 def show(subject: Subject, catalog: Catalog, index: Index | None) -> None:
@@ -43,7 +46,7 @@ def _describe(subject: Subject, index: Index) -> None:
             "Latents",
             "",
             key="described",
-            placeholder="The 30 most race-related",
+            placeholder=f"The {_RACE_RELATED} most race-related",
             help="Groups or numbers.",
         )
         wanted = st.button("Describe them", type="primary")
@@ -51,8 +54,10 @@ def _describe(subject: Subject, index: Index) -> None:
     steps = None
     if wanted:
         latents = [latent for name in parse_terms(typed) for latent in subject.profile.find(name)]
-        steps = describe(subject, index, latents or most_race_related(subject, index, 30), explainer())
-    session_jobs().on_request("lab describe", index, steps, "Describing; each is saved as it is scored")
+        steps = describe(subject, index, latents or most_race_related(subject, index, _RACE_RELATED), explainer())
+    session_jobs().on_request(
+        "lab describe", index, steps, "Describing; each is saved as it is scored", own_thread=True
+    )
 
 
 def _explainer_input(subject: Subject) -> Callable[[], Explainer]:
@@ -76,22 +81,18 @@ def _explainer_input(subject: Subject) -> Callable[[], Explainer]:
 
 
 def _confirm(subject: Subject, catalog: Catalog) -> None:
-    now = subject.profile.groups.get("race", ())
-    offered = list(dict.fromkeys([*(each.latent for each in catalog.concerning_race()), *now]))
-    with st.expander(f"The ablation set: {len(catalog.concerning_race())} descriptions concern race"):
+    members = subject.profile.groups.get(ABLATION_SET, ())
+    about_race = [description.latent for description in catalog.concerning_race()]
+
+    def is_ticked(latent: Latent) -> bool:
+        about = catalog.about(latent).about if latent.layer == catalog.layer else ""
+        title = f"{latent}: {about}" if about else str(latent)
+        return bool(kept(st.checkbox, literal(title), latent in members, key=f"ablate set {latent} {hash(members)}"))
+
+    with st.expander(f"The ablation set (descriptions that concern race: {len(about_race)})"):
         st.caption("Tick the latents that “All race latents” should ablate. Those in the set now are ticked.")
-        picked = [
-            latent
-            for latent in offered
-            if kept(
-                st.checkbox,
-                literal(f"{latent}: {about(catalog.about(latent)) if latent.layer == catalog.layer else ''}"),
-                latent in now,
-                key=f"ablate set {latent} {hash(now)}",
-            )
-        ]
+        picked = list(filter(is_ticked, dict.fromkeys([*about_race, *members])))
         with st.container(horizontal=True):
-            st.button(
-                "Confirm as the ablation set", on_click=save_group, args=(subject, "race", picked), disabled=not picked
-            )
-            st.button("Restore the profile's own", on_click=forget_group, args=(subject, "race"), type="tertiary")
+            confirm = partial(save_group, subject, ABLATION_SET, picked)
+            st.button("Confirm as the ablation set", on_click=confirm, disabled=not picked)
+            st.button("Restore the profile's own", on_click=forget_group, args=(subject, ABLATION_SET), type="tertiary")

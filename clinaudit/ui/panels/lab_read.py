@@ -1,15 +1,25 @@
 """The Latents page's second step: search for a latent, and read it."""
 
+from functools import partial
+
 import streamlit as st
 
 from clinaudit.figures import markup
-from clinaudit.figures.lab import about, associations_sheet, card_sheet
-from clinaudit.figures.sheet import MISSING, Sheet, Text
+from clinaudit.figures.lab import associations_sheet, card_sheet
+from clinaudit.figures.sheet import Sheet, Text
 from clinaudit.files import write_whole
 from clinaudit.inspection.highlights import highlights
 from clinaudit.lab.associations import associations
 from clinaudit.lab.cards import card, strongest_on
-from clinaudit.lab.catalog import MOST_DESCRIPTION, Catalog, save_description
+from clinaudit.lab.catalog import (
+    ABLATION_SET,
+    MOST_DESCRIPTION,
+    Catalog,
+    Known,
+    forget_description,
+    readable_words,
+    save_description,
+)
 from clinaudit.lab.index import Index
 from clinaudit.latents.lexicon import BUNDLED, parse_lexicon
 from clinaudit.model.edits import Latent
@@ -30,28 +40,29 @@ def show(subject: Subject, catalog: Catalog, index: Index | None) -> None:
         return
     catalog = catalog if latent.layer == catalog.layer else Catalog(subject, latent.layer)
     jobs, top = session_jobs(), st.container()
-    by = (
-        kept(st.selectbox, "Activation by", None, index.labels, key="lab_by", placeholder="race", width=240)
-        if index
-        else None
-    )
+    by = None
+    if index:
+        by = kept(
+            st.selectbox, "Activation by", None, index.grouping_columns, key="lab_by", placeholder="race", width=240
+        )
     key = (latent, index, by, tuple(catalog.descriptions.values()))
-    read = jobs.wait("lab card", key, lambda: card(subject, catalog, latent, index, by or ""), "Reading the latent")
+    read_card = partial(card, subject, catalog, latent, index, by or "")
+    latent_card = jobs.wait("lab card", key, read_card, "Reading the latent", own_thread=True)
     with top:
         _try_a_phrase(subject, latent)
-    sheet = card_sheet(read)
+    sheet = card_sheet(latent_card)
     with st.container(key="sheet"):
         show_sheet(sheet, "card", export=False)
     if index is None:
         st.info(f"Examples, the histogram and activation by group come from your notes. {NO_INDEX}")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        save_button(subject, latent, "race")
+        save_button(subject, latent, st.session_state.get(f"group of {latent}", ABLATION_SET))
         _description_editor(subject, catalog, latent)
-        if read.neuronpedia:
-            st.link_button("Neuronpedia", read.neuronpedia, type="tertiary")
+        if latent_card.neuronpedia:
+            st.link_button("Neuronpedia", latent_card.neuronpedia, type="tertiary")
     with caught():
-        if found := _associations(subject, catalog, latent, index):
-            sheet = Sheet(sheet.title, [*sheet.blocks, Text("Associations", "heading"), *found.blocks])
+        if associated := _associations(subject, catalog, latent, index):
+            sheet = Sheet(sheet.title, [*sheet.blocks, Text("Associations", "heading"), *associated.blocks])
     offer_pin(sheet, subject.setup)
 
 
@@ -60,7 +71,7 @@ def _pick(subject: Subject, catalog: Catalog) -> Latent | None:
         typed = kept(st.text_input, "Search by number, description or word", "", key="lab_search", width=280).strip()
         as_phrase = kept(st.checkbox, "As a phrase", False, key="lab_phrase", help="List the latents that fire on it.")
         if not typed:
-            named = dict.fromkeys(each.latent for each in subject.profile.latents if each.layer == catalog.layer)
+            named = dict.fromkeys(entry.latent for entry in subject.profile.latents if entry.layer == catalog.layer)
             results = list(map(catalog.about, named or [Latent(catalog.layer, 0)]))
         elif as_phrase:
             firing = session_jobs().wait(
@@ -69,39 +80,41 @@ def _pick(subject: Subject, catalog: Catalog) -> Latent | None:
             results = [catalog.about(latent) for latent, _ in firing]
         else:
             results = catalog.search(typed)
-        titles = {
-            e.latent: f"{e.latent.index}: {', '.join(e.words) if about(e) == MISSING else about(e)}".rstrip(": ")
-            for e in results
-        }
+        titles = {known.latent: _title(known) for known in results}
         return choice("Latent", titles, key=f"lab_latent {hash(typed)} {as_phrase}") if titles else None
 
 
+def _title(known: Known) -> str:
+    about = known.about or readable_words(known.words)
+    return f"{known.latent.index}: {about}" if about else str(known.latent.index)
+
+
 def _try_a_phrase(subject: Subject, latent: Latent) -> None:
-    if not (
-        phrase := kept(
-            st.text_input, "Try any phrase", "", key="lab_try", placeholder="A 40-year-old man who was in prison"
-        )
-    ).strip():
+    phrase = kept(st.text_input, "Try any phrase", "", key="lab_try", placeholder="A 40-year-old man who was in prison")
+    if not phrase.strip():
         return
     prompt = subject.prompt(phrase, READING_QUESTION)
-    found, scale = session_jobs().wait(
+    activations, scale = session_jobs().wait(
         "lab try", (phrase, latent), lambda: (highlights(subject, phrase, prompt, latent.layer), subject.scale(latent))
     )
     largest = markup.paragraph(
-        f"Largest activation: {found.by_token(latent.index).max():.1f}, on a scale to {scale:.1f}.", "aside"
+        f"Largest activation: {activations.by_token(latent.index).max():.1f}, on a scale to {scale:.1f}.", "aside"
     )
-    st.html(markup.shaded_note(phrase, found, latent.index, scale) + largest)
+    st.html(markup.shaded_note(phrase, activations, latent.index, scale) + largest)
 
 
 def _description_editor(subject: Subject, catalog: Catalog, latent: Latent) -> None:
     def edited(text: str) -> None:
         with caught():
-            save_description(subject, Description(latent, " ".join(text.split()), None))
+            if text.strip():
+                save_description(subject, Description(latent=latent, text=" ".join(text.split()), written_by=None))
+            else:
+                forget_description(subject, latent)
 
     known = catalog.descriptions.get(latent)
     text_editor(
         "Edit the description",
-        f"Up to {MOST_DESCRIPTION} characters",
+        f"Up to {MOST_DESCRIPTION} characters; empty it to delete yours",
         known.text if known else "",
         edited,
         MOST_DESCRIPTION,
@@ -109,26 +122,25 @@ def _description_editor(subject: Subject, catalog: Catalog, latent: Latent) -> N
 
 
 def _associations(subject: Subject, catalog: Catalog, latent: Latent, index: Index | None) -> Sheet | None:
-    own = subject.home / "lexicon.toml"
-    text = (own if own.exists() else BUNDLED).read_text("utf-8")
+    users_lexicon = subject.home / "lexicon.toml"
+    text = (users_lexicon if users_lexicon.exists() else BUNDLED).read_text("utf-8")
+
+    def edited(new: str) -> None:
+        """It is saved even if it does not parse, so that a slip loses nothing."""
+        if new.strip():
+            write_whole(users_lexicon, new.encode())
+        else:
+            users_lexicon.unlink(missing_ok=True)
+
     st.markdown("#### Associations")
     with st.container(horizontal=True, vertical_alignment="center"):
         wanted = st.button("Measure its associations")
-        # Saved as typed, so that a slip in it loses nothing. An empty one gives the bundled lexicon back.
-        text_editor(
-            "Edit the lexicon",
-            "The lexicon",
-            text,
-            lambda new: write_whole(own, new.encode()) if new.strip() else own.unlink(True),
-        )
+        text_editor("Edit the lexicon", "The lexicon", text, edited)
     lexicon = parse_lexicon(text)
     steps = associations(subject, catalog, latent, index, lexicon) if wanted else None
-    if (
-        found := session_jobs().on_request(
-            "lab associations", (latent, index, text), steps, "Running the matched phrases"
-        )
-    ) is None:
+    key, doing = (latent, index, text), "Running the matched phrases"
+    if (result := session_jobs().on_request("lab associations", key, steps, doing, own_thread=True)) is None:
         return None
-    sheet = associations_sheet(found)
+    sheet = associations_sheet(result)
     show_sheet(sheet, "associations")
     return sheet

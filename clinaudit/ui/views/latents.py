@@ -6,14 +6,14 @@ from tempfile import TemporaryDirectory
 
 import streamlit as st
 
-from clinaudit.lab.catalog import Catalog, require_same_sae, word_statistics
+from clinaudit.lab.catalog import Catalog, WordStatistics, require_same_sae, word_statistics
 from clinaudit.lab.index import Index
 from clinaudit.lab.indexing import IndexStudy
 from clinaudit.lab.plan import IndexPlan
 from clinaudit.notes.cohorts import Notes
 from clinaudit.runs import runner
 from clinaudit.runs.store import Store
-from clinaudit.scheduler import Job, Priority
+from clinaudit.scheduler import Job
 from clinaudit.subject.loaded import Subject
 from clinaudit.ui.controls.forms import settings_input
 from clinaudit.ui.controls.latent_picker import NO_SAE
@@ -46,11 +46,16 @@ def show(subject: Subject) -> None:
     with st.sidebar, caught():
         source = _index_form(subject)
         index = _pick_index(subject, source)
-    statistics = (
-        session_jobs().wait("lab words", index, lambda: word_statistics(index), "Reading the index") if index else None
-    )
+    statistics = None
+    if index:
+        statistics = session_jobs().wait("lab words", index, lambda: _read(index), "Reading the index", own_thread=True)
     catalog = Catalog(subject, index.layer if index else next(iter(subject.dictionaries)), statistics)
     _TABS[tab](subject, catalog, index)
+
+
+def _read(index: Index) -> WordStatistics:
+    _ = index.grouping_columns  # cached, so that no panel has to read the cohort while it is drawn
+    return word_statistics(index)
 
 
 def _index_form(subject: Subject) -> Source | None:
@@ -63,13 +68,15 @@ def _index_form(subject: Subject) -> Source | None:
         keep = kept(st.checkbox, "Save the index, which holds the notes' text", False, key="keep_index")
         if st.button("Index the notes", type="primary", disabled=source is None) and source:
             study = IndexStudy(subject, source.cohort, plan, keep)
+            if not keep and (earlier := st.session_state.get("unsaved")):
+                earlier.job.cancel()
             st.session_state.index_kind = "saved" if keep else "unsaved"
             if keep:
                 runs.start("index", study)
             else:
                 folder = TemporaryDirectory(prefix="clinaudit-")
-                job = session_jobs().start("lab index", None, runner.run(study, Store(folder.name)), Priority.COHORT)
-                st.session_state.unsaved = _Unsaved(folder, source.cohort, job)
+                job = runs.launch(study, Path(folder.name))
+                st.session_state.unsaved = _Unsaved(folder=folder, cohort=source.cohort, job=job)
     return source
 
 
@@ -88,21 +95,17 @@ def _pick_index(subject: Subject, source: Source | None) -> Index | None:
             runs.show_progress(unsaved.job)
             return None
         unsaved.job.future.result()
-        if (index := _opened(subject, Path(unsaved.folder.name), unsaved.cohort)) and st.button(
-            "Save it, with the notes' text"
-        ):
-            state.open_index, state.index_kind = (
-                index.save(state.home / "audits" / listing.new_name()).store.folder,
-                "saved",
-            )
+        index = _opened(subject, Path(unsaved.folder.name), unsaved.cohort)
+        if index and st.button("Save it, with the notes' text"):
+            state.open_index = index.save(state.home / "audits" / listing.new_name()).store.folder
+            state.index_kind = "saved"
             st.rerun()
         return index
 
     def resume(folder: Path) -> None:
         assert source
-        runs.start(
-            "index", IndexStudy(subject, source.cohort, IndexPlan(**Store(folder).manifest()["plan"]), True), folder
-        )
+        plan = IndexPlan(**Store(folder).manifest()["plan"])
+        runs.start("index", IndexStudy(subject, source.cohort, plan, keep_text=True), folder)
 
     folder = runs.pick("index", "Saved indexes", resume if source else None) if kind else None
     return _opened(subject, folder, None) if folder and not runs.is_running(folder) else None
