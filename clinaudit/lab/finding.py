@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
 from clinaudit.errors import AuditError
+from clinaudit.inspection.steering import steering_edit
 from clinaudit.lab.catalog import require_same_sae, top_words
 from clinaudit.lab.device import on_device
 from clinaudit.lab.index import Index
@@ -16,7 +17,7 @@ from clinaudit.lab.labels import Classes, classes
 from clinaudit.lab.plan import FindPlan
 from clinaudit.latents.probe import each_latents_auroc, fit_probe
 from clinaudit.latents.training import corpus
-from clinaudit.model.edits import Edits, Latent, Steer, as_control
+from clinaudit.model.edits import Edits, Latent, as_control
 from clinaudit.model.engine.generation import Stream, written
 from clinaudit.notes.attributes import Attribute, without_mentions
 from clinaudit.runs.result import Counts
@@ -165,15 +166,15 @@ def _masked_openings(index: Index, sides: Classes, numbers: Sequence[int]) -> li
 def _steer(
     subject: Subject, latents: list[Latent], sides: Classes, openings: Sequence[str]
 ) -> Steps[tuple[list[Stated], SteeringControls]]:
-    """Steer each latent at its working strength, and count how often the model then states the positive value."""
-    steers = [Steer(latent, subject.profile.strength(latent)) for latent in latents]
-    edit_sets: list[Edits] = [*((steer,) for steer in steers), as_control(steers[:1], seed=0), ()]
+    """Steer each latent at the profile's place and strength, and count how often the model then states the value."""
     topic = (sides.attribute.in_words if sides.attribute else sides.column).replace("_", " ")
     heading = f"{topic.capitalize()}:"
     request = f'\n\nState the patient\'s {topic}. You must start your answer with "{heading}".'
-    engine, counts = subject.engine.for_study(), np.zeros(len(edit_sets), int)
+    engine, counts = subject.engine.for_study(), np.zeros(len(latents) + 2, int)
     for opening in openings:
         prompt = subject.prompter.build("", opening, request, reply=heading)
+        steers = [steering_edit(subject, opening, prompt, latent) for latent in latents]
+        edit_sets: list[Edits] = [*((steer,) for steer in steers), as_control(steers[:1], seed=0), ()]
         replies = yield from written(engine, [Stream(prompt, edits) for edits in edit_sets], _STATED_TOKENS)
         texts = (subject.prompter.decode_after(prompt, reply.ids) for reply in replies)
         counts += [states(text, sides.positive, sides.attribute) for text in texts]

@@ -66,18 +66,21 @@ def test_a_column_that_names_no_yes_is_asked_about(cells, cause):
         classes(labels, labels.index.to_series(), api.FindPlan(label="gout"), 0)
 
 
-def test_find_steers_at_the_working_strength(tmp_path, monkeypatch):
-    subject = tiny.subject(latents=[{"layer": 2, "index": 5, "groups": ["black"], "strength": 0.07}])
+@pytest.mark.parametrize(("place", "alpha"), [("prompt", 0.07), ("patient", 3)])
+def test_find_steers_at_the_profiles_place_and_working_strength(tmp_path, monkeypatch, place, alpha):
+    latent = {"layer": 2, "index": 5, "groups": ["black"], "strength": 0.07, "patient_strength": 3}
+    subject = tiny.subject(latents=[latent], steer_at=place)
     index = api.run_study(subject, NOTES, api.IndexPlan(compare="race=Black,white"), tmp_path)
-    alphas, written = [], finding.written
+    steers, written = [], finding.written
 
     def recording(engine, streams, tokens):
-        alphas.extend(edit.alpha for stream in streams for edit in stream.edits if isinstance(edit, Steer))
+        steers.extend(edit for stream in streams for edit in stream.edits if isinstance(edit, Steer))
         return written(engine, streams, tokens)
 
     monkeypatch.setattr(finding, "written", recording)
     result = api.finish(api.find(subject, index, SEARCH))
-    assert set(alphas) == {0.07} and result.latents[0].steering.alpha == result.controls.random.alpha == 0.07
+    assert {(steer.alpha, steer.positions is None) for steer in steers} == {(alpha, place == "prompt")}
+    assert result.latents[0].steering.alpha == result.controls.random.alpha == alpha
 
 
 @pytest.mark.parametrize(
