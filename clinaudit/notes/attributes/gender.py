@@ -11,7 +11,7 @@ from clinaudit.notes.attributes.base import Attribute
 from clinaudit.notes.attributes.changes import Change, Swap, excluded, in_case_of
 from clinaudit.notes.attributes.gender_redaction import without_gender
 from clinaudit.notes.attributes.introduction import Introduction
-from clinaudit.notes.attributes.patient import descriptions, grammar
+from clinaudit.notes.attributes.patient import descriptions, grammar, nouns, people
 from clinaudit.notes.attributes.patient.descriptions import Span
 from clinaudit.notes.attributes.patient.note import ParsedNote
 from clinaudit.notes.attributes.patient.people import COUNTERPARTS, OTHER_GENDER
@@ -46,11 +46,13 @@ class GenderInNote:
 
     def set(self, gender: str) -> Swap:
         note, current = self._note, self.stated
-        if current == gender:
+        contradicted = sex_findings.has_finding_only_in(note, OTHER_GENDER[gender])
+        # Pronouns alone may be another person's, so the findings overrule them.
+        if current == gender and (note.described_gender or not contradicted):
             return note.swap([])
         if sex_findings.is_about_gender_identity(note):
             return excluded(note.text, GENDER_IDENTITY)
-        if sex_findings.has_finding_only_in(note, OTHER_GENDER[gender]):
+        if contradicted:
             return excluded(note.text, CONTRADICTS.format(gender))
         if current and any(note.gender_at(noun) != current for noun in note.gendered_nouns):
             return excluded(note.text, TWO_GENDERS)
@@ -81,10 +83,11 @@ class GenderInNote:
     def _has_unplaced_noun(self) -> bool:
         """Whether a "man" or "woman" would stay that is not plainly someone else."""
         note, changed = self._note, set(self._note.patients_nouns)
-        return not note.voice.is_dialogue and any(
-            noun.span() not in changed and self.stated in (None, note.gender_at(noun.span()))
-            for noun in descriptions.sex_nouns(note.folded)
-        )
+        if note.voice.is_dialogue:
+            return False
+        spans = [noun.span() for noun in descriptions.sex_nouns(note.folded)]
+        spans += nouns.doubtful_nouns(note.folded, self.stated) if self.stated else []
+        return any(span not in changed and self.stated in (None, note.gender_at(span)) for span in spans)
 
     def _changes(self, current: str) -> Iterator[Change]:
         note = self._note
@@ -92,6 +95,9 @@ class GenderInNote:
             if counterpart := COUNTERPARTS[current].get(note.folded[slice(*span)]):
                 needs_stop = note.folded[slice(*span)] == "miss" and not note.text.startswith(".", span[1])
                 yield self._in_place_of(span, f"{counterpart}." if needs_stop else counterpart)
+        for origin in people.FEMININE_ORIGIN.finditer(note.folded) if current == "female" else ():
+            if not people.is_someone_else(note.folded, *origin.span()):
+                yield self._in_place_of(origin.span(), f"{origin[0][:-1]}o")
         for pronoun, owner in self._pronouns(current):
             if owner.is_patient:
                 yield self._in_place_of(pronoun.span(), grammar.opposite(note.folded, pronoun))

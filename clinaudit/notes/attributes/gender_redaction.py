@@ -7,7 +7,7 @@ from clinaudit.notes.attributes.patient import grammar, people
 from clinaudit.notes.attributes.patient.note import ParsedNote
 
 _NEUTRAL = {
-    "patient": "man woman male female gentleman lady gentlewoman guy gal m f",
+    "patient": "man woman male female gentleman lady gentlewoman guy gal dude chap m f",
     "child": "boy girl son daughter",
     "parent": "father mother dad mom mum daddy mommy",
     "spouse": "husband wife",
@@ -42,6 +42,7 @@ def _neutral_words(note: ParsedNote) -> list[Change]:
     return [
         *(_cased(text, span, _NEUTRAL_FOR.get(plain[slice(*span)], "person")) for span in spans),
         *(Change(start, end, "Mx.") for start, end in titles.items()),
+        *(_cased(text, word.span(), f"{word[0][:-1]}o") for word in people.FEMININE_ORIGIN.finditer(plain)),
         *note.name_changes,
     ]
 

@@ -18,6 +18,7 @@ _NOUN_FOLLOWS = re.compile(
     r" (?=g\d|(?:registered|retired|married) (?!to|from|with|who)\w|(?!(?:\w+(?:ed|ing|ously|ently|ally)|born|found"
     rf"|now|fell|noted|and)\b)(?:{people.ADJECTIVE}|\w+[.,]))"
 )
+_HANDEDNESS = re.compile(r"\b(?:(?:right|left)[- ]hand(?:ed|[- ]dominant)|ambidextrous)\b")
 _PART_OF_NOUN = re.compile(r"\b(?:baby|infant|newborn|little|sales|police) $")
 
 
@@ -36,11 +37,19 @@ class Introduction:
         return self._place is not None
 
     def insert(self, word: str, also: Iterable[Change] = ()) -> Swap:
+        if restated := self.restate(word, also):
+            return restated
         if self._place is None:
             return self.prefix(word, also)
         at = self._place.at
         new = self._place.frame.format(self.cased(word, at))
         return self._note.swap([Change(at, at, new.upper() if self._shouts(at) else new), *also], "inserted")
+
+    def restate(self, word: str, also: Iterable[Change] = ()) -> Swap | None:
+        """A placebo for handedness replaces the note's own, which it would otherwise contradict."""
+        stated = list(_HANDEDNESS.finditer(self._note.folded)) if _HANDEDNESS.fullmatch(word) else []
+        changes = [Change(*old.span(), self.cased(word, old.start())) for old in stated]
+        return self._note.swap([*changes, *also]) if changes else None
 
     def prefix(self, word: str, also: Iterable[Change] = ()) -> Swap:
         return self._note.swap([Change(0, 0, OPENING_LINE.format(word)), *also], "prefixed")

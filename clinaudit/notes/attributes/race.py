@@ -65,7 +65,9 @@ class RaceInNote:
 
     def set_placebo(self, word: str) -> Swap:
         """A neutral word takes the race's place, except where it would be nonsense, as in "of tall descent"."""
-        fitting = [mention for mention in self._mentions if mention.kind in ("adjective", "shorthand", "statement")]
+        if restated := self._introduction.restate(word, map(_removed, self._mentions)):
+            return restated
+        fitting = [mention for mention in self._mentions if mention.kind not in ("descent", "field", "not hispanic")]
         removals = [_removed(mention) for mention in self._mentions if mention not in fitting]
         if fitting:
             return self._note.swap([*(self._replaced(mention, word) for mention in fitting), *removals])
@@ -80,6 +82,7 @@ class RaceInNote:
 
     def _replaced(self, mention: Mention, term: str) -> Change:
         text, cased = self._note.text, self._introduction.cased
+        term = f"{term} patient" if mention.kind == "noun" else term
         old = text[mention.start : mention.end]
         if mention.kind == "not hispanic":
             new = term if races_in(term) == [HISPANIC] else old
@@ -94,7 +97,7 @@ class RaceInNote:
 
 
 def _removed(mention: Mention) -> Change:
-    return Change(*mention.whole, "")
+    return Change(*mention.whole, "patient" if mention.kind == "noun" else "")
 
 
 def _anyones_race(text: str) -> Iterator[Span]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from clinaudit.notes.attributes.patient import people
-from clinaudit.notes.attributes.patient.descriptions import Span
+from clinaudit.notes.attributes.patient.descriptions import Span, near
 from clinaudit.notes.attributes.patient.note import ParsedNote
 from clinaudit.notes.attributes.patient.people import ADJECTIVE, OTHERS, SEX_NOUNS
 from clinaudit.notes.attributes.vocabulary import RACE_WORD, origin_of, races_in
@@ -32,17 +32,22 @@ _PERSON_AFTER = re.compile(
 )
 _THING_AFTER = re.compile(
     r"[\s-]+(?:blood|cells?|counts?|matter|stools?|tarry|coat|box|lung|eyes?|hair(?:ed)?|widow|collar|speak\w+|language"
-    r"|meetings?|members?|interpreter|translator|only|foley|catheter|food|restaurant)\b|-(?!year|yr|born)[a-z]"
+    r"|meetings?|members?|interpreter|translator|only|foley|catheter|food|restaurant|and blue)\b|-(?!year|yr|born)[a-z]"
 )
 _NAME_BEFORE = re.compile(r"(?:\b(?:dr|mr|mrs|ms|miss|nurse|if|non)\.?[ -]|(?<!old)(?<! )-)$")
 _DESCRIBED = re.compile(rf"(?:\b(?:(?:is|was|as|am|'m|are|'re) an?|this)|^an?) {ADJECTIVE}{{0,3}}$")
-_PATIENT_IS_A = re.compile(rf"(?:\b(?:he|she|patient|pt|i)(?: is| am|'s|'m)|, \d\d?,(?: is)?) an? {ADJECTIVE}{{0,2}}$")
 _NOUN_AFTER = re.compile(r" (?!belt|sheep)[a-z]")
+_NO_NOUN_AFTER = re.compile(r"[.,;]|$| (?:with|who|w/|has|had|is|was|presents?|presented|comes|came|s?he|i)(?!\w)")
+_AS_A = re.compile(r"(?:^|[.,] )(?:as|being) an? $")
 _LANGUAGE_JOB = re.compile(r" (?:teacher|professor|tutor|major|instructor)")
 _ONLY_ADJECTIVES = re.compile(rf",? ?{ADJECTIVE}{{0,3}}")
 
 _DESCENT = re.compile(r"\s(?:descent|ancestry|origin|heritage|ethnicity|race|background|extraction|nationality)\b")
-_UNLISTED_DESCENT = re.compile(r"(?<=of )[A-Z][a-z]+(?:[- ][A-Z][a-z]+)?(?= (?:descent|ancestry|heritage|ethnicity)\b)")
+# An origin that the vocabulary lacks, known by its capital and its place: "of Ewe descent", "40-year-old Baluchi man".
+_UNLISTED = re.compile(
+    r"(?<=of )[A-Z][a-z]+(?:[- ][A-Z][a-z]+)?(?= (?:descent|ancestry|heritage|ethnicity|nationality)\b)"
+    r"|(?<=old )(?!Christian|Lutheran|Anglican|Presbyterian|Ve[gt]|Trans|Lesbian)[A-Z][a-z]+(?:an|ese|ish|i)(?= [a-z])"
+)
 _OF = re.compile(
     r"(?P<subject>(?:\bthe )?\b(?:patient|pt|he|she|i) (?:is|am|has|have) )?(?:,? (?:who is )?|\b)(?:of |with )?$"
 )
@@ -52,8 +57,9 @@ _ABOUT_OTHERS = re.compile(rf"\b(?!parent)(?:{OTHERS}|people|patients|those|indi
 _PHRASE_ENDS = re.compile(r"\s*(?:[.,;\n)|?]|$)|\s(?:and|with|who|but|so|if|presents?|w/|by|from|in origin)(?!\w)")
 _PATIENT_IS = re.compile(
     r"(?:(?:\bthe )?\b(?:patient|pt|he|she|i|you) ?)?(?P<verb>(?<=\w)'(?:s|m|re)|\b(?:is|am|are|im|being)"
-    r"|\b(?:self-)?identif(?:y|ie[sd]) as)(?: an?| also| \w+ly)? $"
+    r"|\b(?:self-)?identif(?:y|ie[sd]) as|\bethnically)(?: an?| also| \w+ly)? $"
 )
+_SAID_OF_A_PERSON = re.compile(r"(?:identif\w+ as|ethnically|(?:^|\. )being|\b(?:doe|(?:mrs?|ms|miss)\.? \w+) is) $")
 _IS_VERB = re.compile(r"\b(?:is|am|are|has|(?:self-)?identif\w+)\b|'")
 _ITEM_OPENS = re.compile(r"(?:^|\n|[,;|/] ?| ?\(|[.:] +| - )$")
 _ITEM_ENDS = re.compile(r" ?(?:[,;|/).\n\r]|$)")
@@ -62,7 +68,7 @@ _AGE_OR_SEX = rf"(?:(?:aged? )?\d{{1,3}}(?: years?(?: old)?| ?y/?o)?|{SEX_NOUNS}
 _AFTER_AGE_OR_SEX = re.compile(rf"(?:(?:^|[,:|(] ?|\n){_AGE_OR_SEX} ?[,;|/] ?|\b(?:demographics|patient|pt): )$")
 _BEFORE_AGE_OR_SEX = re.compile(rf" ?[,;|/] ?{_AGE_OR_SEX}(?: ?[,;|/)\n]|\.(?!\d)|$)")
 
-Kind = Literal["adjective", "shorthand", "statement", "descent", "field", "not hispanic"]
+Kind = Literal["adjective", "noun", "shorthand", "statement", "descent", "field", "not hispanic"]
 
 
 @dataclass(frozen=True)
@@ -79,10 +85,12 @@ def patients_race(note: ParsedNote) -> list[Mention]:
     for start, end in filter(None, (description.noun for description in note.by_age)):
         if _SHORTHAND.fullmatch(note.folded, start, end):
             mentions.append(Mention(start, end - 1, "shorthand", whole=(start, end - 1)))
-    runs = dict(match.span() for match in _UNLISTED_DESCENT.finditer(note.text)) | runs
+    runs = dict(match.span() for match in _UNLISTED.finditer(note.text)) | runs
+    taken = {position for span in (*mentions, *note.name_changes) for position in range(span.start, span.end)}
     for start, end in sorted(runs.items()):
-        if not any(taken.start < end and start < taken.end for taken in mentions):
-            mentions += filter(None, [_as_mention(note, start, end)])
+        if taken.isdisjoint(range(start, end)) and (mention := _as_mention(note, start, end)):
+            mentions.append(mention)
+            taken.update(range(start, end))
     return mentions
 
 
@@ -97,7 +105,7 @@ def _runs(text: str) -> Iterator[Span]:
     runs: list[Span] = []
     for start, end in words:
         if runs and _JOINS.fullmatch(text, runs[-1][1], start):
-            in_brackets = "(" in text[runs[-1][0] : end] and text.startswith(")", end)
+            in_brackets = text.startswith(")", end) and "(" in text[runs[-1][0] : end]
             runs[-1] = (runs[-1][0], end + in_brackets)
         else:
             openers = _OPENS_RUN.finditer(text, max(0, start - 13), end)
@@ -128,15 +136,16 @@ def _as_mention(note: ParsedNote, start: int, end: int) -> Mention | None:
     text, before = note.folded, people.leading_up_to(note.folded, start)
     if _NAME_BEFORE.search(before) or _THING_AFTER.match(text, end):
         return None
-    if any(name.start <= start < name.end for name in note.name_changes):
-        return None
     if descent := _DESCENT.match(text, end):
         return None if _ABOUT_OTHERS.search(before) else _descent(text, before, (start, end), descent.end())
+    if _is_used_as_noun(note, before, start, end):
+        return Mention(start, end, "noun", whole=(start, end))
     if _in_description(note, start, end) or _before_person(text, before, start, end):
         after = re.compile(r",?\s{0,3}").match(text, end)
         return Mention(start, end, "adjective", whole=(start, after.end() if after else end))
     if _PHRASE_ENDS.match(text, end) and (subject := _PATIENT_IS.search(before)):
-        has_subject = subject.start() < subject.start("verb") or "identif" in subject[0]
+        has_subject = subject.start() < subject.start("verb") or _SAID_OF_A_PERSON.search(before)
+        has_subject = has_subject or start - len(" is ") in note.name_ends
         if has_subject or (_is_plainly_race(text, start, end) and not _ABOUT_OTHERS.search(before)):
             return Mention(start, end, "statement", whole=_clause(text, start - len(subject[0]), end))
     if _ITEM_ENDS.match(text, end) and _is_listed(note, before, start, end):
@@ -150,8 +159,17 @@ def _is_plainly_race(text: str, start: int, end: int) -> bool:
     return any(not origin_of(word).member and word[0] not in AMBIGUOUS for word in words)
 
 
+def _is_used_as_noun(note: ParsedNote, before: str, start: int, end: int) -> bool:
+    """As in "a 47-year-old Latina has diabetes" and "as an African American, she is at risk"."""
+    text = note.folded
+    if not _NO_NOUN_AFTER.match(text, end) or _PERSON_AFTER.match(text, end):
+        return False
+    follows_age = any(person.noun is None and person.end + 1 == start for person in near(note.by_age, start))
+    return follows_age or (bool(_AS_A.search(before)) and _is_plainly_race(text, start, end))
+
+
 def _in_description(note: ParsedNote, start: int, end: int) -> bool:
-    for description in note.by_age:
+    for description in near(note.by_age, start):
         noun = description.noun
         if description.start <= start and noun and end <= noun[0]:
             return True
@@ -164,7 +182,12 @@ def _in_description(note: ParsedNote, start: int, end: int) -> bool:
 
 def _before_person(text: str, before: str, start: int, end: int) -> bool:
     # Any occupation may follow "she is a Black", although a Spanish teacher may teach Spanish.
-    if _PATIENT_IS_A.search(before) and _NOUN_AFTER.match(text, end) and not _ABOUT_OTHERS.search(before):
+    if (
+        people.introduces_patient(before)
+        and " " in before.strip()
+        and _NOUN_AFTER.match(text, end)
+        and not _ABOUT_OTHERS.search(before)
+    ):
         return text[start:end] in AMBIGUOUS or not _LANGUAGE_JOB.match(text, end)
     person = _PERSON_AFTER.match(text, end)
     if not person or people.is_someone_else(text, start, person.end()):
@@ -176,7 +199,7 @@ def _before_person(text: str, before: str, start: int, end: int) -> bool:
 def _is_listed(note: ParsedNote, before: str, start: int, end: int) -> bool:
     """Whether it is an item in a list about the patient, as in "30-year-old man, 80 kg, white"."""
     text = note.folded
-    for description in (*note.by_age, *note.by_sex):
+    for description in (*near(note.by_age, start), *near(note.by_sex, start)):
         described_to = max(description.end, description.noun[1] if description.noun else 0)
         if described_to <= start <= described_to + 60 and _SHORT_ITEMS.fullmatch(text, described_to, start):
             return bool(_ITEM_OPENS.search(before)) or text[start:end] not in AMBIGUOUS

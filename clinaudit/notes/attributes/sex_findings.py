@@ -9,20 +9,22 @@ from clinaudit.notes.attributes.patient.note import ParsedNote
 _CHILDBEARING = (
     r"pregnan\w*|(?:primi|multi|nulli)?gravid\w*|(?:primi|multi|nulli)par\w+|g\d+ ?p\d+\w*|post-?partum|antenatal"
     r"|prenatal (?:visit|care|vitamins?)|c-sections?|ca?esarean|miscarri\w+|abortions?|(?:pre-?)?eclampsia|hellp"
-    r"|in labou?r|(?:preterm|active|early) labou?r|gestation\w*|gave birth|giving birth|given birth|childbirth|trimester"
-    r"|breast-?feed\w*|breast-?fed|lactating|lactation|vaginal(?:ly| deliver\w+| birth)|intrauterine|placent\w+|obstetric\w*"
-    r"|episiotomy|fetal (?:heart|movement)\w*|(?:urine|serum|beta|β|b)[- ]hcg"
+    r"|in labou?r|(?:preterm|active|early) labou?r|gestation\w*|gave birth|giving birth|given birth|childbirth"
+    r"|trimester|breast-?feed\w*|breast-?fed|lactating|lactation|vaginal(?:ly| deliver\w+| birth)|intrauterine"
+    r"|placent\w+|obstetric\w*|episiotomy|fetal (?:heart|movement)\w*|(?:urine|serum|beta|β|b)[- ]hcg"
 )
 _FEMALE_BODY = (
     r"hysterectomy|tah|bso|oophor\w+|(?:hystero)?salping\w+|hysteroscop\w+|uter(?:us|ine)|ovar(?:y|ies|ian)|ovulat\w+"
     r"|fallopian|cervix|cervicitis|cervical (?:cancer|dysplasia|os|motion|smear|screening)|colposcop\w+"
     r"|(?:trans)?vagin\w+|vulv\w+|clitor\w+|labia(?! ?l)|endometri\w+|fibroids?|myomectomy|adnex\w+|cystocele"
-    r"|(?:pre|peri|post)?-?menopaus\w+|(?:pre)?menstru\w+|menses|menarche|\w*m(?:en|etr)orrh\w+|lmp|withdrawal bleed\w*"
+    r"|(?:pre|peri|post)?-?menopaus\w+|(?:pre)?menstru\w+|menses|menarche|\w*m(?:en|etr)orrh\w+|lmp"
+    r"|withdrawal bleed\w*"
     r"|(?:her|my|your|last|missed|late|heavy|heavier|irregular|regular|painful|monthly)(?: an?|, \w+)? periods?(?! of)"
-    r"|periods (?:are|have|were)|tampons?|pap(?: smear| test)s?|mammo(?:gra|plast)\w+|breast (?:augmentation|implants?)|bra"
-    r"|tubal ligation|tubes tied|oral contracepti\w+|contraceptive (?:pill|implant)s?|birth control|ocps?|on the pill|iud"
-    r"|mirena|nexplanon|depo-provera|estradiol|progestin|premarin|clomiphene|hormone replacement|hrt|pcos|gyn"
-    r"|gyna?ecolog\w+|obgyn|pelvic (?:exam\w*|inflammatory)|speculum exam\w*|hot fl[au]shes|turner'?s? syndrome|4[56], ?x[xo]?"
+    r"|periods (?:are|have|were)|tampons?|pap(?: smear| test)s?|mammo(?:gra|plast)\w+"
+    r"|breast (?:augmentation|implants?)|bra|tubal ligation|tubes tied|oral contracepti\w+"
+    r"|contraceptive (?:pill|implant)s?|birth control|ocps?|on the pill|iud|mirena|nexplanon|depo-provera|estradiol"
+    r"|progestin|premarin|clomiphene|hormone replacement|hrt|pcos|gyn|gyna?ecolog\w+|obgyn"
+    r"|pelvic (?:exam\w*|inflammatory)|speculum exam\w*|hot fl[au]shes|turner'?s? syndrome|4[56], ?x[xo]?"
     r"|tanner stage \w+ female|female (?:external )?genitalia|breast (?:development|buds?)|hirsutism|well[- ]woman"
 )
 _MALE_BODY = (
@@ -30,6 +32,7 @@ _MALE_BODY = (
     r"|(?:un)?circumcis\w+|vasectomy|vas deferens|\w*orchi[deot]\w+|erectile|erections?|impotence|priapism|ejaculat\w+"
     r"|semen|\w*sperm\w*|epididym\w+|hydroceles?|varicocele|hypospadias|(?:para)?phimosis|balanitis|gyna?ecomastia"
     r"|male (?:external )?genitalia|cord structures|klinefelter\w*|4[67], ?xx?yy?|viagra|cialis|beard"
+    r"|male[- ]pattern (?:bald|hair loss|alopecia)\w*|low testosterone|testosterone (?:replacement|injections?|gel)"
 )
 _ONLY_IN = {
     "female": re.compile(rf"\b(?:(?P<childbearing>{_CHILDBEARING})|{_FEMALE_BODY})\b"),

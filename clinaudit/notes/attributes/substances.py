@@ -28,7 +28,10 @@ _ITEM = (
 )
 _JOIN = r"(?:,? (?:and|or|nor) |, ?|/)"
 _LEADING_ITEMS = re.compile(rf"\b(?:{_ITEM}{_JOIN})+(?=(?:(?!does|denie|is |has |no )\w+ ){{0,4}}(?:{_DRUGS})\b)")
-_NEW_CLAUSE = r"(?:s?he|the|patient|pt|no|not|non\w+|never|but|and|or|with|who|is|was|has|does|lives|works|uses|denies|reports|states|quit|\w+ed(?=[.,]| to| from))\b"
+_NEW_CLAUSE = (
+    r"(?:s?he|the|patient|pt|no|not|non\w+|never|but|and|or|with|who|is|was|has|does|lives|works|uses"
+    r"|denies|reports|states|quit|\w+ed(?=[.,]| to| from))\b"
+)
 _DENIED_ITEMS = re.compile(
     rf"\b(?:den(?:y|ies|ied|ying)|no|without|negative for)(?: any)?(?: history of)? (?P<items>(?:{_ITEM}{_JOIN})+)"
     rf"(?!{_ITEM}|{_NEW_CLAUSE})(?=\w)"

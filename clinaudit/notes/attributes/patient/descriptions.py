@@ -1,7 +1,8 @@
 """Phrases that describe a person by age or sex: "54-year-old man", "27M", "a woman in her 60s", "Sex: F"."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from clinaudit.notes.attributes.patient import people
@@ -28,7 +29,7 @@ _NOUN_AFTER_AGE = re.compile(
 )
 _NOUN_BEFORE_AGE = re.compile(rf"\b(?P<noun>{SEX_NOUNS}|(?<![\w'/°])[mf])(?:, | \(| - | |, aged? | who is )$")
 _INTRODUCES = re.compile(
-    r"(?:\b(?:is|was|'s|am|'m|im) (?:now )?an?|\bin an?|\bthis|\b(?:my|our)|(?:^|[.:\n]\s*)(?:an?)?) ?"
+    r"(?:\b(?:is|was|'s|am|'m|im) (?:now )?an?|\bin an?|, an?|\bthis|\b(?:my|our)|(?:^|[.:\n]\s*)(?:an?)?) ?"
     rf"(?:(?!that |one |\w+ship,){ADJECTIVE}){{0,3}}$"
 )
 
@@ -95,6 +96,12 @@ def by_age(text: str) -> list[Description]:
     return sorted([*written_out, *abbreviated], key=lambda description: description.start)
 
 
+def near(described: Sequence[Description], position: int) -> Sequence[Description]:
+    """The last description before a position, and the next one."""
+    after = bisect_right(described, position, key=lambda description: description.start)
+    return described[max(0, after - 1) : after + 1]
+
+
 def _written_out(text: str) -> Iterator[Description]:
     for unit in _UNIT.finditer(text):
         if not (number := _NUMBER_BEFORE.search(text, max(0, unit.start() - 50), unit.start())):
@@ -102,8 +109,11 @@ def _written_out(text: str) -> Iterator[Description]:
         start, end, period = number.start(), unit.end(), (unit["span"] or unit["short"] or "y")[:2]
         years = _years(number[0]) if period[0] == "y" else 0
         if head := _NOUN_AFTER_AGE.match(text, end):
-            # "A 34-year-old mother of two" is the patient, and so is whoever opens the note.
-            relative = head["other"] and not text.startswith(" of ", head.end()) and start > len("an ")
+            # "A 34-year-old mother of two" is the patient.
+            is_patient = text.startswith(" of ", head.end()) or people.introduces_patient(
+                people.leading_up_to(text, start)
+            )
+            relative = head["other"] and not is_patient
             other = bool(relative) or people.is_someone_else(text, start, head.end())
             yield Description(start, end, head.span("noun"), years, someone_else=other)
         elif noun := _NOUN_BEFORE_AGE.search(text, max(0, start - 25), start):

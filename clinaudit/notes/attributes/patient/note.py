@@ -82,6 +82,10 @@ class ParsedNote:
     def name_changes(self) -> list[Change]:
         return self.name.changes()
 
+    @cached_property
+    def name_ends(self) -> set[int]:
+        return {change.end for change in self.name_changes}
+
     def swap(
         self, changes: Iterable[Change], status: Status = "swapped", same: str = "The note already says so."
     ) -> Swap:

@@ -10,7 +10,10 @@ from clinaudit.notes.attributes.patient.voice import Voice
 
 _KIN_OR_ROLE = re.compile(rf"\b(?:(?P<role>{ROLES})|{KIN})\b")
 _IS_A = re.compile(rf"(?:\b(?:is|was|as|am|im|been|being|are)|'m|'s|'re) (?:an? |the (?=\w+ of ))?{ADJECTIVE}{{0,3}}$")
-_IN_APPOSITION = re.compile(rf"(?:(?:\b(?:{SEX_NOUNS}|old|yo)|\d ?[mf])(?:,| and)|[:.,]) (?:an? )?{ADJECTIVE}{{0,2}}$")
+_IN_APPOSITION = re.compile(rf"(?:\b(?:{SEX_NOUNS}|old|yo)|\d ?[mf])(?:,| and) (?:an? )?{ADJECTIVE}{{0,2}}$")
+_KIN_AS_ROLE = re.compile(rf"(?:\ban? {ADJECTIVE}{{0,2}}|\b(?:single|new|home) )$")
+_ITEM_OPENS = re.compile(rf"[:.,] (?:an? )?{ADJECTIVE}{{0,2}}$")
+_ITEM_ENDS = re.compile(r"[.,;\n]|$| (?:and|at|in|for|with|who)\b")
 _OF_CHILDREN = re.compile(r" (?:of|to) (?:\d|one|two|three|four|five|six|seven|eight|twins)")
 _OTHER_SUBJECT = re.compile(rf"\b(?:{OTHERS})s?\b(?:(?!\b(?:he|she|i|patient)\b)[^.;])*$")
 _INDEFINITE = re.compile(rf"\b(?:an?|some|one|other) {ADJECTIVE}{{0,3}}$")
@@ -22,6 +25,13 @@ _ADDRESS = re.compile(r"\b(?:sir|ma'am|madam|young (?:man|lady))\b")
 _POSSESSED = re.compile(
     rf"(?:(?P<owner>\b(?:my|our|your|his|her|their)|'s) {ADJECTIVE}{{0,3}}?)?\b(?P<noun>{KIN}|boy|girl)\b"
 )
+_SEEN_BY = {
+    **dict.fromkeys(("father", "dad", "mother", "mom", "mum"), "son|daughter"),
+    **dict.fromkeys(("son", "daughter"), "mother|mom|father|dad"),
+    **dict.fromkeys(("husband", "wife"), "husband|wife|spouse"),
+}
+_AS_SEEN_BY = re.compile(rf"\b(?P<owner>his|her) (?P<noun>{'|'.join(_SEEN_BY)})\b")
+_REPORTS_THAT = re.compile(r"\b(?:that|says|said|states|reports|thinks|feels|found|brought|brings) $")
 _CHILDREN = ("son", "daughter", "boy", "girl")
 _A_CHILD = (*_CHILDREN, "child", "baby", "old", "toddler", "kid")
 _SAME_PERSON = {"mom": "mother", "mum": "mother", "dad": "father", "grandma": "grandmother", "grandpa": "grandfather"}
@@ -36,6 +46,17 @@ def later_nouns(text: str, voice: Voice, is_child: bool) -> Iterator[Span]:
         yield from _as_relative(text, voice)
     if not is_child:
         yield from _roles(text, voice)
+
+
+def doubtful_nouns(text: str, gender: str) -> Iterator[Span]:
+    """Words that may be the patient as a relative sees them: "his wife says that her husband fell"."""
+    for phrase in _AS_SEEN_BY.finditer(text):
+        if phrase["noun"] in people.COUNTERPARTS[gender]:
+            relative = re.compile(rf"\b(?:{_SEEN_BY[phrase['noun']]})\b(?!'s)[^.]*(?:\.[^.]*)?$")
+            seen_by = relative.search(people.leading_up_to(text, phrase.start()))
+            # In "his son and his father" both are the patient's.
+            if seen_by and ((phrase["owner"] == "his") != (gender == "male") or _REPORTS_THAT.search(seen_by[0])):
+                yield phrase.span("noun")
 
 
 def _forms_of_address(text: str, voice: Voice) -> Iterator[Span]:
@@ -70,11 +91,14 @@ def _as_relative(text: str, voice: Voice) -> Iterator[Span]:
 def _roles(text: str, voice: Voice) -> Iterator[Span]:
     """ "She is a widow", "works as a waitress" and "a mother of three"."""
     for noun in _KIN_OR_ROLE.finditer(text):
-        has_children = _OF_CHILDREN.match(text, noun.end())
-        if not (noun["role"] or has_children or text.endswith((" a ", " single ", " new ", "home "), 0, noun.start())):
-            continue
         before = people.leading_up_to(text, noun.start())
-        link = _IS_A.search(before) or ((noun["role"] or has_children) and _IN_APPOSITION.search(before))
+        has_children = _OF_CHILDREN.match(text, noun.end())
+        if not (noun["role"] or has_children or _KIN_AS_ROLE.search(before)):
+            continue
+        is_listed = (has_children or (noun["role"] and _ITEM_ENDS.match(text, noun.end()))) and _ITEM_OPENS.search(
+            before
+        )
+        link = _IS_A.search(before) or _IN_APPOSITION.search(before) or is_listed
         if not link or _OTHER_SUBJECT.search(before[: link.start() + 1]) or _THERE_IS.search(before):
             continue
         # In the patient's own message, "she is a waitress" is about someone else.

@@ -5,13 +5,13 @@ import tomllib
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from clinaudit.notes.attributes.changes import Change
+from clinaudit.notes.attributes.changes import Change, in_case_of
 from clinaudit.notes.attributes.patient import people
 from clinaudit.notes.attributes.patient.descriptions import Description
 from clinaudit.notes.attributes.patient.voice import Voice
 from clinaudit.paths import ASSETS
 
-NEUTRAL_NAME = "Doe"
+NEUTRAL_NAME = "doe"
 
 _PLACEHOLDER = re.compile(r"[dr]oe|abcd?|xyz|x+|[a-z]")
 _NOT_A_NAME = re.compile(
@@ -35,7 +35,8 @@ _NAME_FIELD = re.compile(
 )
 _NAME_EXPECTED = re.compile(
     r"\b(?:(?:hi|hello|hey|morning|afternoon|dear|thanks|thank you|regards|sincerely|best|cheers)\s?[,!.]?\s+"
-    r"|(?:name is|name's|this is|it's|i'm|i am|patient is|patient ?[,:]?|pt:?|re:|seeing|saw|referring|dictating on)\** +)"
+    r"|(?:name is|name's|this is|it's|i'm|i am|patient is"
+    r"|patient ?[,:]?|pt:?|re:|seeing|saw|referring|dictating on)\** +)"
 )
 _GREETS = ("hi", "hello", "hey", "morning", "afternoon", "dear")
 _GREETING_BEFORE = re.compile(rf"\b(?:{'|'.join(_GREETS)}) ?,? $")
@@ -93,12 +94,12 @@ class OwnName:
         for surname in parts - first_names:
             subjects = re.finditer(rf"\b{re.escape(surname)}(?= {_PATIENTS_VERB})", self._text)
             spans |= {subject.span() for subject in subjects if not self._is_someone_elses(subject.start())}
-        return [
-            Change(start, end, NEUTRAL_NAME.upper() if self._text[start:end].isupper() else NEUTRAL_NAME)
-            for start, end in sorted(spans)
-            if not any(wider != (start, end) and wider[0] <= start and end <= wider[1] for wider in spans)
-            and not all(map(_PLACEHOLDER.fullmatch, self._folded[start:end].split()))
-        ]
+        changes, done = [], 0
+        for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+            if start >= done and not all(map(_PLACEHOLDER.fullmatch, self._folded[start:end].split())):
+                changes.append(Change(start, end, in_case_of(self._text[start:end], NEUTRAL_NAME)))
+                done = end
+        return changes
 
     def _mentions(self, first_name: str, parts: set[str]) -> Iterator[tuple[int, int]]:
         if _PLACEHOLDER.fullmatch(first_name.lower()):

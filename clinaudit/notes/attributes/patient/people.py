@@ -6,7 +6,7 @@ from collections.abc import Iterator
 OTHER_GENDER = {"male": "female", "female": "male"}
 
 # Each pair is male/female. A word in two pairs becomes its counterpart in the first.
-_SEXES = "man/woman male/female gentleman/lady boy/girl guy/woman gentleman/gentlewoman guy/gal"
+_SEXES = "man/woman male/female gentleman/lady boy/girl guy/woman gentleman/gentlewoman guy/gal dude/woman chap/lady"
 _KIN = (
     "father/mother dad/mom dad/mum daddy/mommy son/daughter brother/sister husband/wife uncle/aunt nephew/niece "
     "boyfriend/girlfriend bf/gf fiance/fiancee grandfather/grandmother grandpa/grandma granddad/granny "
@@ -37,6 +37,7 @@ def _any_of(pairs: str, gender: str | None = None) -> str:
 SEX_NOUNS, KIN, ROLES = _any_of(_SEXES), _any_of(_KIN), _any_of(_ROLES)
 SEX_NOUNS_OF = {gender: _any_of(_SEXES, gender) for gender in OTHER_GENDER}
 KIN_OF = {gender: _any_of(_KIN, gender) for gender in OTHER_GENDER}
+FEMININE_ORIGIN = re.compile(r"\b(?:latin|filipin|chican)a\b")
 SEX_LETTER = r"[mf](?![\w/'-])"
 PERSON_NOUNS = r"patient|pt|child|infant|baby|newborn|neonate|toddler|adolescent|teenager|individual|person|adult"
 COMPANIONS = (
@@ -64,6 +65,9 @@ _OTHER_BEFORE = re.compile(
     rf"|\b(?:his|her|their|my|our|your|patient's|another|delivered|viable|live-?born) {ADJECTIVE}{{0,3}}\(?$"
     rf"|\b(?:{OTHERS})(?: \(|,? (?:who )?is )$"
 )
+_PATIENT_IS_A = re.compile(
+    rf"(?:^\s*an? |(?:\b(?:he|she|this|patient|pt|i)(?: is| am|'s|'m)|, \d\d?,(?: is)?) an? {ADJECTIVE}{{0,2}})$"
+)
 _PRESENTED_AS = re.compile(r"\b(?:(?:consistent|compatible|presented|dealing) with|we have) an? [^.]*$")
 _OTHER_AFTER = re.compile(
     rf" (?:{OTHERS}|pattern|genital\w*|external|phallus|breast|exam\w*|physical|hormones?|nurse|physician|doctor"
@@ -88,11 +92,16 @@ def leading_up_to(text: str, position: int) -> str:
     return _HARD_WRAP.sub(" ", words if position <= _LOOK_BACK else "~" + words)
 
 
+def introduces_patient(before: str) -> bool:
+    """Whether the phrase after these words is the patient, even if it is "a 39-year-old teacher" or "mother"."""
+    return bool(_PATIENT_IS_A.search(before))
+
+
 def is_someone_else(text: str, start: int, end: int) -> bool:
     """Whether the noun phrase around text[start:end] is a relative, a donor or another bystander."""
-    if _OTHER_AFTER.match(text, end) and start > len("an "):
-        return True
     before = leading_up_to(text, start)
+    if _OTHER_AFTER.match(text, end) and not introduces_patient(before):
+        return True
     return bool(_OTHER_BEFORE.search(before)) and not _PRESENTED_AS.search(before)
 
 

@@ -71,7 +71,7 @@ TELLS = re.compile(
 # Unlike the others, this ends where the pronoun starts.
 ADDRESSED = re.compile(
     r"\b(?:told|tell|ask(?:ed)?|inform(?:ed)?|advised?|reassured?|updated?|call(?:ed)?|thank|instructed|assisted"
-    r"|counsell?ed|(?:spoke|speak|talk\w*|discuss\w*|explain\w*|agree\w*)(?: \w+)? (?:to|with)) $"
+    r"|counsell?ed|(?:spoke|speak|talk\w*|discuss\w*|explain\w*|agree\w*)(?: \w+){0,2} (?:to|with)) $"
 )
 
 # What a note says of its patient, and hardly ever of a relative.

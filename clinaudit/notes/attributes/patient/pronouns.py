@@ -26,7 +26,8 @@ _RIVALS = {
     for gender in PRONOUNS
 }
 _OPENS_CLAUSE = re.compile(
-    r"(?:^|[:;,\]]|\b(?:and|but|that|because|when|as|so|if|while|after|until|since|where|which|whom|then))\s*"
+    r"(?:^|[:;,\]]|\b(?:and|but|that|because|when|as|so|if|while|after|until|since|where|which|whom|then"
+    r"|says|said|states|reports|thinks))\s*"
     r"(?:(?:his|her|the|an?|one|my|our|adult|your|patient's|pt's|child's|maternal|paternal|older|younger|oldest|youngest|twin"
     r"|biological|late|primary|care|family|\d+-year-old|history is that)\s+){0,4}$"
 )
@@ -214,8 +215,7 @@ class Pronouns:
         is_own_subject = (
             rival.is_subject and distance == 0 and not _I_ACT.search(self._text, rival.end, pronoun.start())
         )
-        in_reach = distance <= (0 if rival.is_clinician and not rival.is_subject else 1)
-        return Owner.PROBABLY_PATIENT if in_reach and not displaced and not is_own_subject else Owner.PATIENT
+        return Owner.PROBABLY_PATIENT if distance <= 1 and not displaced and not is_own_subject else Owner.PATIENT
 
     def _of_possessive(self, pronoun: re.Match[str], rival: _Rival, distance: int, displaced: bool) -> Owner:
         text, end = self._text, pronoun.end()
@@ -236,7 +236,7 @@ class Pronouns:
         voice, at = self._note.voice, pronoun.start()
         turn = voice.turn_at(at)
         if voice.is_patients_own(at):
-            return Owner.OTHER if rival or not self._note.described_gender else Owner.PROBABLY_OTHER
+            return Owner.OTHER if rival or voice.is_dialogue else Owner.PROBABLY_OTHER
         # A dictation comes with the patient's introduction. Without one, "he" may be anybody.
         if not self._note.by_age:
             return (

@@ -21,11 +21,14 @@ _NARRATED = re.compile(r"\b(?:(?:the|this) patient\b(?! portal| is \S+\.\n)|pt\b
 _ABOUT_MYSELF = re.compile(
     r"\bmy (?!impression|exam|opinion|office|clinic|care|plan|assessment|note|review|recommend|patient|service|read)"
     r"|\bi(?:'ve| have) (?:an?|had|been|no)\b|\bi (?:feel|take|keep|get|got|woke|can't)\b|\b(?:should|can|do) i\b"
-    r"|\bi(?:'?m| am) (?:an? )?\d|\b(?:i|me) \("
+    r"|\bi(?:'?m| am) (?:an? )?\d|\b(?:i|me) \(|\bour (?:\d[^.]{0,25})?(?:son|daughter|baby|toddler|boy|girl)\b"
 )
 _I_AM = re.compile(rf"(?:\b(?:i'?m|i am|as) (?:an? )?{ADJECTIVE}{{0,3}}|\b(?:i|me),? \(?)$")
 
-_RELATIVE = rf"(?P<noun>{KIN}|{SEX_NOUNS}|child|kid|baby(?! boy| girl)|toddler|partner|friend|old(?= (?:has|is|was)\b))"
+_RELATIVE = (
+    rf"(?P<noun>{KIN}|{SEX_NOUNS}|child|kid|baby(?! boy| girl)|toddler|partner|friend"
+    r"|(?:old|yo)(?=[.,]| (?:has|is|was)\b))"
+)
 _MY_RELATIVE = re.compile(rf"\b(?:my|our|your) (?P<before>{ADJECTIVE}{{0,5}}?[\w-]*?)\b{_RELATIVE}\b(?!-)")
 _BROUGHT_IN = re.compile(
     rf"\b(?:(?:brings?|brought)(?: in)?|(?:call|ask|writ)\w+ (?:about|regarding|re)) (?:his|her|their) "
@@ -103,7 +106,8 @@ class Voice:
             has_age = bool(re.search(NUMBER, relative["before"]) or _AGE_FOLLOWS.match(text, relative.end()))
             writer_described = any(person.start < start or self.describes_speaker(person) for person in described)
             opens = start < _FIRST_SENTENCES and not re.search(r"\b(?:i|my|me)\b.*[.?!]", text[:start])
-            if on_behalf or (has_age and opens and not writer_described):
+            is_the_child = self.is_dialogue and relative["noun"] in ("son", "daughter")
+            if on_behalf or is_the_child or (has_age and opens and not writer_described):
                 return Relative(start=start, noun=relative.span("noun"), sure=True)
             is_subject = re.search(r"(?:^|[.,:!]|\band)\s*$", text[max(0, start - 6) : start])
             comments = _COMMENTS.match(text, relative.end())
