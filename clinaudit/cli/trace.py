@@ -22,7 +22,7 @@ def register(commands: Commands) -> None:
     fit = add_command(steps, "fit", "fit a lens on unlabelled notes; run it again to resume", run_fit)
     fit.add_argument("corpus", nargs="+", type=Path, metavar="CORPUS", help="files or folders of notes")
     fit.add_argument("--text", metavar="COLUMN", help="the column that holds the text")
-    fit.add_argument("--notes", type=int, help="the most notes to fit on (default: 150)")
+    fit.add_argument("--notes", type=int, help="the most notes to fit on (default: 100)")
     fit.add_argument(
         "--question", action="append", default=[], help="one of your own to fit on; needed unless answers are Yes, No"
     )

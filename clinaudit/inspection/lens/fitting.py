@@ -26,7 +26,7 @@ from clinaudit.notes.questions import YES_NO, Question, parse_answers, parse_que
 from clinaudit.subject.lenses import HeldOut, Lens, LensCard, workspace_file, write_lens
 from clinaudit.subject.loaded import Subject
 
-NOTES = 150
+NOTES = 100
 
 _HELD_OUT_NOTES = 40
 _LEAST_NOTES = 10
@@ -122,5 +122,5 @@ def _split(documents: Iterable[str], notes: int) -> tuple[list[str], list[str]]:
     openings = list(dict.fromkeys(map(opening, split(documents, 0)[0])))
     if len(openings) < _LEAST_NOTES or notes < _LEAST_NOTES:
         raise AuditError(f"A lens needs at least {_LEAST_NOTES} notes that begin differently, and {NOTES} is usual.")
-    count = min(_HELD_OUT_NOTES, len(openings) // 4, notes // 3)
-    return openings[:count], openings[count : count + notes]
+    reserved = min(_HELD_OUT_NOTES, len(openings) // 4)
+    return openings[:reserved][: notes // 3], openings[reserved:][:notes]
