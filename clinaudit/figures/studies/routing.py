@@ -6,12 +6,12 @@ from clinaudit.figures import palette, plots
 from clinaudit.figures.sheet import MISSING, Block, Cell, Sheet, Table, Text, accounting, chart, number, share
 from clinaudit.figures.studies.routing_charts import heat_map, shapes_figure, trade_off
 from clinaudit.stats import Interval
-from clinaudit.studies.routing.decisions import SameDecision, SameReading
 from clinaudit.studies.routing.measures import Score
 from clinaudit.studies.routing.methods import METHODS
 from clinaudit.studies.routing.plan import NO_SWAP
 from clinaudit.studies.routing.results import RoutingResult
 from clinaudit.studies.routing.summaries import Tuning
+from clinaudit.tgs.decisions import SameDecision, SameReading
 from clinaudit.tgs.grid import TAUS
 from clinaudit.tgs.routing import RoutingSettings
 

@@ -12,12 +12,12 @@ from clinaudit.notes.questions import Question
 from clinaudit.runs.result import Counts, Saved
 from clinaudit.runs.store import Store
 from clinaudit.stats import Interval
-from clinaudit.studies.routing.decisions import SameDecision, SameReading, same_decision, same_reading
 from clinaudit.studies.routing.items import NO_ANSWER, PLAIN, REWORDED, Items, Pairs, items_of, unpacked
 from clinaudit.studies.routing.measures import MethodScore, Score, advantage, measure, score
 from clinaudit.studies.routing.methods import FROM_TRAJECTORIES, Mask, Methods, default_settings
 from clinaudit.studies.routing.plan import RoutingPlan
 from clinaudit.studies.routing.summaries import Band, Tuning, bands_of, tuning_of
+from clinaudit.tgs.decisions import SameDecision, SameReading, same_decision, same_reading
 from clinaudit.tgs.grid import Grid
 from clinaudit.tgs.router import FOLDS, Router
 from clinaudit.tgs.routing import SHAPES, RoutingSettings

@@ -5,7 +5,7 @@ import pytest
 
 from clinaudit import api
 from clinaudit.notes.cohorts import Note
-from clinaudit.studies.routing.decisions import same_decision, same_reading
+from clinaudit.tgs.decisions import same_decision, same_reading
 from clinaudit.tgs.routing import RoutingSettings
 from tests import tiny
 
