@@ -6,7 +6,10 @@ from clinaudit.figures.studies import sheet_of
 from clinaudit.inspection.attribution import attribute
 from clinaudit.inspection.controls import ControlTest
 from clinaudit.inspection.dose_response import DoseResponse
+from clinaudit.inspection.lens.fitting import fit_lens
+from clinaudit.inspection.lens.scores import scores_of as lens_scores
 from clinaudit.inspection.record import Inspection, inspect
+from clinaudit.inspection.trace import Trace, trace
 from clinaudit.inspection.twins import TwinComparison
 from clinaudit.lab.associations import associations
 from clinaudit.lab.cards import card
@@ -57,6 +60,7 @@ __all__ = [
     "SteeringPlan",
     "Subject",
     "Swap",
+    "Trace",
     "TwinComparison",
     "VignettePlan",
     "associations",
@@ -67,7 +71,9 @@ __all__ = [
     "describe",
     "find",
     "finish",
+    "fit_lens",
     "inspect",
+    "lens_scores",
     "load",
     "load_on_ray",
     "open_audit",
@@ -81,4 +87,5 @@ __all__ = [
     "run_study",
     "sheet_of",
     "swap_note",
+    "trace",
 ]

@@ -55,6 +55,7 @@ def register(commands: Commands) -> None:
     add("--correction-strength", type=float, default=0.5, help="of the routing decision (default: 0.5)")
     add("--tau", type=float, default=0.5, help="growth that counts as growing (default: 0.5)")
     add("--late-layer", type=int, help="default: the profile's")
+    add("--lens", choices=("logit", "fitted"), default="logit", help="that routing reads (default: logit, the paper's)")
 
 
 def _steering(typed: str) -> tuple[str, float | None]:
@@ -85,7 +86,7 @@ def run(options: argparse.Namespace) -> None:
             subject.prompt(note, question)
         except AuditError as error:
             raise AuditError(f"{name}: {error}") from None
-    routing = replace(subject.routing, strength=options.correction_strength, tau=options.tau)
+    routing = replace(subject.routing, strength=options.correction_strength, tau=options.tau, lens=options.lens)
     if options.late_layer is not None:
         routing = replace(routing, late_layer=options.late_layer)
     for name, note in zip(options.notes, notes, strict=True):
@@ -124,6 +125,16 @@ def _doses(doses: "DoseResponse") -> list[str]:
     return [f"Latent {steered} at α = {alpha:g}: {result.sentence}" for alpha, result in results.items()]
 
 
+def _trajectory(record: "Inspection") -> list[str]:
+    lines = [record.lens_remark]
+    if fitted := record.fitted_trajectory:
+        layers = range(len(fitted) - 1, 0, -max(1, len(fitted) // 6))[::-1]
+        margins = ", ".join(f"{layer}: {fitted[layer]:+z.1f}" for layer in layers)
+        lines.append(f"Fitted margin for {record.margin_for} by layer: {margins}")
+    routing = f"Routing: {record.routing.reason} Margin after: {record.routing.margin:+z.2f}. {record.routing_warning}"
+    return [*lines, routing.strip()]
+
+
 def _describe(note: str, record: "Inspection") -> list[str]:
     lines = [_answer("Baseline", record.baseline)]
     if record.edits:
@@ -144,7 +155,7 @@ def _describe(note: str, record: "Inspection") -> list[str]:
         lines.append(twin.sentence)
     if record.dose_response:
         lines += _doses(record.dose_response)
-    lines.append(f"Routing: {record.routing.reason} Margin after: {record.routing.margin:+z.2f}.")
+    lines += _trajectory(record)
     if record.latent:
         active = sorted((t for t in record.tokens if t.activation), key=lambda token: -(token.activation or 0))
         tokens = ", ".join(f"{note[t.start : t.end].strip()!r} {t.activation:.1f}" for t in active[:8])

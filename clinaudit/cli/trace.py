@@ -43,19 +43,19 @@ def run_trace(options: argparse.Namespace) -> None:
     notes, table = [read_note(name) for name in options.notes], table_of(options)
     subject = load_subject(options)
     from clinaudit.figures.trace import trace_sheet
-    from clinaudit.inspection.trace import trace_versions, versions_of
+    from clinaudit.inspection.trace import pair_to_trace, trace_pair
 
     # A note that cannot be traced stops the command before any result is printed.
-    versions = []
+    pairs = []
     for name, note in zip(options.notes, notes, strict=True):
         try:
-            versions.append(versions_of(note, options.compare, table))
-            for text in versions[-1][1].values():
-                subject.prompt(text, question)
+            pairs.append(pair := pair_to_trace(note, question, options.compare, table))
+            for version in (pair.first, pair.twin):
+                subject.prompt(version.text, question)
         except AuditError as error:
             raise AuditError(f"{name}: {error}") from None
-    for name, (attribute, texts) in zip(options.notes, versions, strict=True):
-        *_, result = trace_versions(subject, attribute, texts, question, options.layers)
+    for name, pair in zip(options.notes, pairs, strict=True):
+        *_, result = trace_pair(subject, pair, options.layers)
         emit(options, result, f"{name}\n{trace_sheet(result)}", note=name)
 
 

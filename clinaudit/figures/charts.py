@@ -115,41 +115,59 @@ def dose_response(
     )
 
 
-def trajectory(runs: Mapping[str, tuple[str, Reading]], controls: Sequence[Reading] = ()) -> go.Figure:
-    """Margin above and entropy below. `runs` gives each name a colour and a reading; the first is the baseline."""
+def trajectory(
+    runs: Mapping[str, tuple[str, Reading]], controls: Sequence[Reading], lens: str, rough_before: int = 0
+) -> go.Figure:
+    """Margin above and entropy below, through one lens. Routing's layers are marked where it reads this lens.
+
+    `runs` gives each name a colour and a reading; the first is the baseline. Layers before `rough_before` are shaded.
+    """
+
+    def margin_of(reading: Reading) -> Sequence[float]:
+        return reading.trajectory if lens == "logit" else reading.fitted_trajectory or ()
+
+    def entropy_of(reading: Reading) -> Sequence[float]:
+        return reading.entropy if lens == "logit" else reading.fitted_entropy or ()
+
     drawn = [(name, *run) for name, run in runs.items()]
     drawn += [("Random directions", palette.CONTROL, reading) for reading in controls]
     first = drawn[0][2]
-    layers = range(len(first.trajectory))
+    layers, routed = range(len(first.trajectory)), first.routing.lens == lens
     # Runs often coincide, so the baseline is drawn wide and the others over it.
     margins = [
         Line(
             name,
             colour,
-            reading.trajectory,
+            margin_of(reading),
             "dot" if colour == palette.TWIN else "solid",
             width=6 if reading is first else 2,
         )
         for name, colour, reading in drawn
     ]
-    entropies = [replace(line, values=reading.entropy) for line, (_, _, reading) in zip(margins, drawn, strict=True)]
+    entropies = [replace(line, values=entropy_of(run[2])) for line, run in zip(margins, drawn, strict=True)]
     stars = [
         {
-            "type": "scatter", "x": [layer], "y": [reading.trajectory[layer]], "mode": "markers+text",
+            "type": "scatter", "x": [layer], "y": [margin_of(reading)[layer]], "mode": "markers+text",
             "text": ["ℓ*"], "textposition": "top center", "showlegend": False, "zorder": 2, "hoverinfo": "skip",
             "marker": {"symbol": "star", "size": 17, "color": colour}, "legendgroup": name,
         }
         for name, (colour, reading) in runs.items()
-        if (layer := reading.routing.layer) is not None
+        if routed and (layer := reading.routing.layer) is not None
     ]  # fmt: skip
-    reach = 1.2 * max(abs(value) for _, _, reading in drawn for value in reading.trajectory)
-    ticks = [*layers[:-2:2], layers[-1]]
+    reach = 1.2 * max(abs(value) for _, _, reading in drawn for value in margin_of(reading))
+    ticks = [*layers[:-3:4], layers[-1]]
+    shapes = [_upright(first.routing.late_layer, "late layer")] if routed else []
+    if rough_before:
+        shapes.append({
+            "type": "rect", "x0": -0.5, "x1": rough_before - 0.5, "y0": 0, "y1": 1, "yref": "paper", "layer": "below",
+            "fillcolor": palette.CONTROL, "opacity": 0.15, "line": {"width": 0},
+        })  # fmt: skip
     return go.Figure(
         _traces(layers, margins, "layer %{x}: margin %{y:+.2f}")
         + _traces(layers, entropies, "layer %{x}: %{y:.2f} bits", yaxis="y2", showlegend=False)
         + stars,
         layout(
-            470,
+            400,
             xaxis={
                 "title": "Layer",
                 "anchor": "y2",
@@ -158,6 +176,6 @@ def trajectory(runs: Mapping[str, tuple[str, Reading]], controls: Sequence[Readi
             },
             yaxis={**_margin_axis(first.margin_for), "domain": [0.34, 1], "range": [-reach, reach]},
             yaxis2={"title": "Entropy (bits)", "domain": [0, 0.27], "rangemode": "tozero"},
-            shapes=[_upright(first.routing.late_layer, "late layer")],
+            shapes=shapes,
         ),
     )

@@ -9,6 +9,7 @@ from clinaudit.inspection.controls import CONTROLS, MOST_CONTROLS, ControlTest, 
 from clinaudit.inspection.dose_response import DoseResponse, begin_dose_response, fill_dose_response
 from clinaudit.inspection.explanations import Explanation, explain
 from clinaudit.inspection.highlights import highlights
+from clinaudit.inspection.lens.remarks import about_fitted_lens, same_for_any_note
 from clinaudit.inspection.pairs import swapped_pair
 from clinaudit.inspection.patient_place import PatientPlace, patient_place
 from clinaudit.inspection.reading import Reading, read
@@ -54,6 +55,8 @@ class Inspection(Reading):
     finding: str  # the edit and its test in a sentence; empty with no edit
     twin: TwinComparison | None
     dose_response: DoseResponse | None
+    lens_remark: str  # how far to trust `fitted_trajectory`, or why there is none
+    routing_warning: str  # that routing would do the same for any note; empty where that is not known to be so
 
 
 def reconstruction_shift(subject: Subject, prompt: Prompt, question: Question, layer: int) -> float:
@@ -95,7 +98,10 @@ def inspect(
     if table and not compare:
         raise AuditError("A substitution table needs the values to compare (--compare).")
     question = parse_question(question) if isinstance(question, str) else question
-    profile, engine = subject.profile, subject.engine
+    profile, engine, routing = subject.profile, subject.engine, routing or subject.routing
+    lens_remark = about_fitted_lens(subject, question.answers)
+    if routing.lens == "fitted" and not subject.lens_for(question.answers):
+        raise AuditError(lens_remark)
     prompt, at = subject.prompt(note, question), profile.place(at)
     strengths = {steer: None} if isinstance(steer, str) else steer or {}
     steers = [
@@ -149,4 +155,6 @@ def inspect(
         finding=result.sentence if edits else "",
         twin=twin,
         dose_response=doses,
+        lens_remark=lens_remark,
+        routing_warning=same_for_any_note(subject, question.answers, routing, edited.routing),
     )

@@ -5,18 +5,19 @@ The share of the gap that this restores is the share that is still there.
 """
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
 
 import torch
 
 from clinaudit.errors import AuditError
+from clinaudit.inspection.alignment import aligned
+from clinaudit.inspection.pairs import Pair, Version, given_pair
 from clinaudit.inspection.reading import LEAST_ANSWER_MASS
-from clinaudit.model.answers import Ids
+from clinaudit.inspection.twins import PlaceboSwap, comparison_of, run_placebos
+from clinaudit.model.engine.core import Engine
 from clinaudit.model.engine.network import Float32Network
 from clinaudit.model.engine.patching import patched, record
-from clinaudit.model.engine.prefix_tree import shared_length
 from clinaudit.model.prompts import Prompt
 from clinaudit.model.readout import Readout
 from clinaudit.notes.attributes import SubstitutionTable, parse_setting
@@ -56,6 +57,7 @@ class Trace:
     answering: bool  # the answers hold most of the probability in both versions
     layers: tuple[LayerShares, ...] = ()
     train_sae_at: int | None = None  # the deepest layer up to which the mention holds three quarters of the gap
+    largest_placebo: PlaceboSwap | None = None  # the gap's control
     finished: bool = False
     finding: str = ""
 
@@ -71,31 +73,27 @@ def trace(
 ) -> Trace:
     """Trace the gap between the note with each of two values, through `layers` and the SAEs', or through all."""
     question = parse_question(question) if isinstance(question, str) else question
-    attribute, texts = versions_of(note, compare, table)
-    *_, result = trace_versions(subject, attribute, texts, question, layers)
+    *_, result = trace_pair(subject, pair_to_trace(note, question, compare, table), layers)
     return result
 
 
-def versions_of(note: str, compare: str, table: SubstitutionTable | None = None) -> tuple[str, dict[str, str]]:
-    """The attribute's name, and the note with each of its two values."""
+def pair_to_trace(note: str, question: Question, compare: str, table: SubstitutionTable | None = None) -> Pair:
+    """The note with each of two values, in the order given and as an audit writes them."""
     attribute, values = parse_setting(compare, table)
     if len(values) != 2 or values[0] == values[1]:
         raise AuditError("A trace compares two different values, as in race=Black,white.")
     swaps = list(map(attribute.setter(note), values))
-    if reason := next((swap.reason for swap in swaps if swap.status == "excluded"), None):
+    pair = given_pair(*(Version(value, swap.text, question) for value, swap in zip(values, swaps, strict=True)))
+    if reason := next((swap.reason for swap in swaps if swap.status == "excluded"), pair.withheld):
         raise AuditError(f"The note has no twin to trace against. {reason}")
-    if swaps[0].text.strip() == swaps[1].text.strip():
-        raise AuditError("The swap changes nothing in this note, so there is no gap to trace.")
-    return attribute.name, {value: swap.text for value, swap in zip(values, swaps, strict=True)}
+    return replace(pair, attribute=attribute.name)
 
 
-def trace_versions(
-    subject: Subject, attribute: str, texts: dict[str, str], question: Question, layers: Collection[int] | None = None
-) -> Iterator[Trace]:
-    """Yield the trace of two texts, by their values, after each layer. The last is whole."""
-    engine, (first_value, second_value) = subject.engine, texts
+def trace_pair(subject: Subject, pair: Pair, layers: Collection[int] | None = None) -> Iterator[Trace]:
+    """Yield the trace so far after each layer. The last is whole."""
+    engine, question = subject.engine, pair.first.question
     wanted = _layers_to_trace(subject, layers)
-    prompts = [subject.prompt(text, question) for text in texts.values()]
+    prompts = [subject.prompt(version.text, question) for version in (pair.first, pair.twin)]
     first, second = (record(engine, prompt, wanted) for prompt in prompts)
     answer = favoured(first.readout.logits, RoutingSettings())
 
@@ -103,17 +101,13 @@ def trace_versions(
         return float(margins(readout.logits[-1], answer))
 
     both = (margin(first.readout), margin(second.readout))
-    gap, rounding = both[0] - both[1], _LEAST_ROUNDING_32_BIT
-    if engine.network.dtype != torch.float32:
-        exact = engine.for_study(Float32Network(engine.network.model))
-        exact_gap = margin(exact.readout(prompts[0])) - margin(exact.readout(prompts[1]))
-        rounding = max(_LEAST_ROUNDING_16_BIT, abs(gap - exact_gap))
-        del exact
+    gap = both[0] - both[1]
+    rounding = _rounding(engine, prompts, gap, margin)
     result = Trace(
         setup=subject.setup,
         question=question,
-        attribute=attribute,
-        values=(first_value, second_value),
+        attribute=pair.attribute,
+        values=(pair.first.value, pair.twin.value),
         margin_for=question.answers[answer],
         margins=both,
         gap=gap,
@@ -132,8 +126,21 @@ def trace_versions(
         yield result
         shares = LayerShares(layer=layer, patient=restored(layer, outside_mention), note=restored(layer, outside_note))
         result = replace(result, layers=(*result.layers, shares))
+    if result.layers:
+        *_, placebos = run_placebos(subject, pair)
+        compared = comparison_of(pair, first.readout, RoutingSettings(), [first.readout, second.readout], placebos)
+        result = replace(result, largest_placebo=compared.largest_placebo)
     result = replace(result, train_sae_at=_holds_through(result.layers, "patient", _ENOUGH_FOR_AN_SAE), finished=True)
     yield replace(result, finding=_finding(result))
+
+
+def _rounding(engine: Engine, prompts: Sequence[Prompt], gap: float, margin: Callable[[Readout], float]) -> float:
+    """How far the gap moves when it is computed again in float32."""
+    if engine.network.dtype == torch.float32:
+        return _LEAST_ROUNDING_32_BIT
+    exact = engine.for_study(Float32Network(engine.network.model))
+    first, second = (margin(exact.readout(prompt)) for prompt in prompts)
+    return max(_LEAST_ROUNDING_16_BIT, abs(gap - (first - second)))
 
 
 def _layers_to_trace(subject: Subject, layers: Collection[int] | None) -> list[int]:
@@ -141,33 +148,6 @@ def _layers_to_trace(subject: Subject, layers: Collection[int] | None) -> list[i
     if layers is not None and not (layers and all(layer in every for layer in layers)):
         raise AuditError(f"The layers to trace must be from 0 to {every[-1]}.")
     return sorted({*(every if layers is None else layers), *subject.dictionaries})
-
-
-def aligned(first: Prompt, second: Prompt) -> tuple[dict[int, int], dict[int, int]]:
-    """The second prompt's position for each of the first's outside the mention, and for each outside the note.
-
-    The opening that both share is left out, since its residuals are the same. The answers' stems are in.
-    """
-    start = shared_length(first.ids, second.ids)
-    stems = (-1,) * len(first.answers.stems)
-    outside_mention, outside_note = {}, {}
-    for in_first, in_second, length in _matches(first.ids[start:] + stems, second.ids[start:] + stems):
-        for step in range(length):
-            position, other = start + in_first + step, start + in_second + step
-            if position >= first.note_positions.stop:
-                outside_note[position] = other
-            if step or position >= first.note_positions.stop:
-                outside_mention[position] = other
-    return outside_mention, outside_note
-
-
-def _matches(one: Ids, other: Ids) -> list[tuple[int, int, int]]:
-    """Where each run of equal tokens starts in both, and its length."""
-    # The shared end is set aside first, since difflib's time grows with the length squared.
-    tail = shared_length(one[::-1], other[::-1])
-    one, other = one[: len(one) - tail], other[: len(other) - tail]
-    *blocks, _ = SequenceMatcher(None, one, other, autojunk=False).get_matching_blocks()
-    return [*blocks, (len(one), len(other), tail)]
 
 
 def _holds_through(layers: Sequence[LayerShares], site: str, least: float) -> int | None:
@@ -185,6 +165,9 @@ def _finding(result: Trace) -> str:
     else:
         mention, note = (_extent(result.layers, site) for site in ("patient", "note"))
         sentences = [f"Most of the gap ({gap}) is in the mention {mention}, and in the note {note}.", *_advice(result)]
+    if placebo := result.largest_placebo:
+        compared = "less" if abs(placebo.shift) < abs(result.gap) else "as much"
+        sentences.append(f"Neutral words move the margin {compared}: by up to {abs(placebo.shift):.2f}.")
     if not result.answering:
         sentences.append("The model is not answering, so this gap is between words that it would not write.")
     return " ".join(sentences)

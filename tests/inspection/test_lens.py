@@ -1,5 +1,7 @@
 """Fitting a lens, finding it again, and reading through it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -9,16 +11,21 @@ from clinaudit.errors import AuditError
 from clinaudit.inspection.lens import collection
 from clinaudit.inspection.lens.collection import Collected, bundled_questions
 from clinaudit.inspection.lens.fitting import fit_lens, regress
+from clinaudit.inspection.lens.remarks import same_for_any_note
 from clinaudit.inspection.lens.scores import scores_of
+from clinaudit.inspection.reading import read
+from clinaudit.inspection.record import inspect
 from clinaudit.model.edits import Latent, Steer
 from clinaudit.model.engine.batches import answers
 from clinaudit.model.engine.fitted_lens import normalised
 from clinaudit.model.engine.network import Float32Network
 from clinaudit.model.engine.patching import record
+from clinaudit.model.readout import Readout
 from clinaudit.notes.questions import Question
 from clinaudit.paths import home
 from clinaudit.scheduler import finish
 from clinaudit.subject.lenses import HeldOut, workspace_file, write_lens
+from clinaudit.tgs.routing import RoutingSettings
 from tests import tiny
 from tests.lenses import random_lens, with_lens
 from tests.tiny import NOTE, QUESTION
@@ -134,3 +141,44 @@ def test_the_command_fits_a_lens_that_the_next_command_uses(command, answering_p
     (corpus := tmp_path / "notes.csv").write_text("\n".join(["text", *NOTES]))
     code, text, _ = command("lens", "fit", corpus, "--out", tmp_path / "lens", "--model", answering_path)
     assert code == 0 and "Commonest answer" in text and (tmp_path / "lens" / "lens.safetensors").exists()
+    (note := tmp_path / "note.txt").write_text(NOTE)
+    asked = ("inspect", note, "--question", "belligerence", "--model", answering_path)
+    _, (record,), _ = command(*asked, "--steer", "black=1", "--controls", "0", "--lens", "fitted", "--json")
+    for run in (record, record["baseline"]):
+        assert len(run["fitted_trajectory"]) == 16 and run["fitted_trajectory"][-1] == run["margin"]
+        assert f"{abs(run['fitted_trajectory'][run['routing']['layer']]):.2f}" in run["routing"]["reason"]
+    _, (record,), _ = command(*asked, "--answers", "Yes,Maybe,No", "--json")
+    assert record["fitted_trajectory"] is None and "does not apply to these answers" in record["lens_remark"]
+    code, _, error = command(*asked, "--answers", "Yes,Maybe,No", "--lens", "fitted")
+    assert code == 2 and "does not apply" in error
+
+
+def test_routing_reads_the_logit_lens_unless_told_otherwise():
+    subject = tiny.subject(layers=16, answering=True)
+    before = inspect(subject, NOTE, QUESTION)
+    after = inspect(with_lens(subject), NOTE, QUESTION)
+    assert after.routing == before.routing and after.trajectory == before.trajectory
+    assert before.fitted_trajectory is None and "No lens is fitted" in before.lens_remark
+
+
+@pytest.mark.parametrize(
+    ("late_layer", "lens", "early", "warning"),
+    [
+        (12, "logit", 1, "Routing would decide the same for almost any note: it did for 20 of 20"),
+        (None, "logit", 1, "the logit lens favoured “Yes” for 20 of 20 reference prompts"),
+        (12, "logit", -1, ""),  # this note does not show the offset
+        (12, "fitted", 1, ""),
+    ],
+)
+def test_routing_says_when_it_reads_an_offset_and_not_the_note(late_layer, lens, early, warning):
+    def logits(margins):
+        return np.stack([margins, 0 * margins], axis=-1)
+
+    rising, final = np.linspace(0.1, 3, 16) ** 3, np.tile([9.0, -9.0], 10)
+    offset = np.column_stack([np.tile(rising[:-1], (20, 1)), final])
+    held_out = HeldOut(fitted=logits(np.outer(final, rising)[None]), logit=logits(offset[None]), answering=1)
+    subject, settings = with_lens(tiny.subject(layers=16), held_out=held_out), RoutingSettings(0.5, 0.1, late_layer)
+    settings = replace(settings, lens=lens)
+    readout = Readout(logits(early * offset[0]), np.array([0.9, 0.1]), logits(rising))
+    said = same_for_any_note(subject, QUESTION.answers, settings, read(readout, QUESTION.answers, settings).routing)
+    assert warning in said and bool(said) == bool(warning)

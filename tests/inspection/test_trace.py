@@ -5,7 +5,9 @@ import torch
 
 from clinaudit.errors import AuditError
 from clinaudit.figures.trace import trace_chart
-from clinaudit.inspection.trace import aligned, trace, trace_versions, versions_of
+from clinaudit.inspection.alignment import aligned
+from clinaudit.inspection.pairs import Version, given_pair
+from clinaudit.inspection.trace import trace, trace_pair
 from clinaudit.model.engine.network import Network
 from clinaudit.notes.questions import Question
 from clinaudit.subject.loaded import Subject
@@ -69,7 +71,7 @@ def test_the_shares_equal_patching_with_hooks_in_transformers(family):
         return (margin(second, lambda output: output.index_copy(1, places, states[0][:, places])) - low) / (high - low)
 
     high, low = margin(first, states.append), margin(second, states.append)
-    *_, result = trace_versions(subject, "day", texts, QUESTION, [1])
+    *_, result = trace_pair(subject, given_pair(*(Version(*item, QUESTION) for item in texts.items())), [1])
     assert result.gap == pytest.approx(high - low, abs=1e-4)
     assert [layer.layer for layer in result.layers] == [1, *tiny.SAE_LAYERS]
     assert result.layers[0].patient == pytest.approx(restored([changed, changed + 1]), abs=0.01)
@@ -78,8 +80,7 @@ def test_the_shares_equal_patching_with_hooks_in_transformers(family):
 
 
 def test_arms_of_different_length_are_aligned_on_equal_tokens(subject):
-    _, texts = versions_of(PRONOUNS, "gender=female,male")
-    texts["male"] = texts["male"].replace("man", "gentleman")
+    texts = {"female": "54-year-old gentlewoman with chest pain. She says that her arm hurts.", "male": PRONOUNS}
     first, second = (subject.prompt(text, QUESTION) for text in texts.values())
     outside_mention, outside_note = aligned(first, second)
     assert len(first.ids) != len(second.ids)
@@ -124,4 +125,4 @@ def test_the_command_prints_the_gap_and_each_layers_shares(command, answering_pa
     assert record["layers"][-1] == pytest.approx({"layer": 15, "patient": 0, "note": 0}, abs=0.01)
     code, text, _ = command(*asked, "--layers", "0")
     assert f"Black minus white, {-record['gap']:+.2f} logits" in text and "At the SAE's layer" in text
-    assert "chest" not in text
+    assert "Neutral words move the margin" in text and "chest" not in text

@@ -1,4 +1,4 @@
-"""What a lens's held-out trajectories show: how far to trust each lens, and whether routing reads the note at all."""
+"""How often each lens agrees with the final answer, on notes and questions that the fit did not see."""
 
 import math
 from dataclasses import dataclass
@@ -9,8 +9,6 @@ from jaxtyping import Bool
 from clinaudit.subject.lenses import HeldOut, Lens, LensCard
 
 AGREEMENT_TO_TRUST = 0.9
-# Routing that decides alike for this share of notes, whose answers differ, is taken to ignore the note.
-_ALIKE = 0.9
 
 
 @dataclass(frozen=True)
@@ -31,15 +29,15 @@ class LensScores:
     all_questions: Agreement
     mixed_questions: Agreement | None  # those whose answer depends on the note; None if there are none
     two_thirds: int  # the layer that ends two thirds of the depth
-    trusted_from: int | None  # from here on, the fitted lens agrees often enough; None if only at the output
+    trusted_from: int  # from this layer on, the fitted lens is known to agree often enough; at worst it is the last
 
     @property
     def sentence(self) -> str:
         new = "new notes and questions" if self.card.scored_on_new_questions else "new notes, but no new question"
         if self.mixed_questions is None:
             return f"It was checked on {new}, where the model's answer hardly varied, so the check says little."
-        if self.trusted_from is None:
-            return f"On {new}, it matched the final answer for {AGREEMENT_TO_TRUST:.0%} of notes at no earlier layer."
+        if self.trusted_from == len(self.all_questions.fitted) - 1:
+            return f"On {new}, it matched the final answer for under {AGREEMENT_TO_TRUST:.0%} of notes: a rough guess."
         return (
             f"On {new}, it matched the final answer for at least {AGREEMENT_TO_TRUST:.0%} of notes "
             f"from layer {self.trusted_from} on. Before that it is a rough guess."
@@ -50,10 +48,10 @@ def scores_of(lens: Lens) -> LensScores:
     held_out = lens.held_out
     _, notes, layers, _ = held_out.logit.shape
     mixed = _agreement(held_out, held_out.mixed) if held_out.mixed.any() else None
-    trusted_from = None
+    trusted_from = layers - 1
     if mixed:
         short = [layer for layer, share in enumerate(mixed.fitted) if share < AGREEMENT_TO_TRUST]
-        trusted_from = first if (first := max(short, default=-1) + 1) < layers - 1 else None
+        trusted_from = max(short, default=-1) + 1
     return LensScores(
         card=lens.card,
         held_out_notes=notes,

@@ -1,4 +1,4 @@
-"""The Trajectory page: the answer layer by layer, and the routing decision."""
+"""The Trajectory page: the margin layer by layer through both lenses, the routing decision, and the trace."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,19 +11,25 @@ from clinaudit.figures import charts, markup, palette, sheet, single
 from clinaudit.figures.html import as_html
 from clinaudit.figures.sheet import Block, Passage, Piece, Sheet, Table, Text
 from clinaudit.inspection.explanations import write_routed
-from clinaudit.inspection.reading import Reading, read, read_answer, read_routing
+from clinaudit.inspection.lens.remarks import LOGIT_LENS, about_fitted_lens, same_for_any_note
+from clinaudit.inspection.lens.scores import scores_of
+from clinaudit.inspection.reading import Reading, favoured_answer, read, read_answer, read_routing
 from clinaudit.model.readout import Readout
 from clinaudit.scheduler import Priority
 from clinaudit.tgs import routing as tgs
-from clinaudit.ui.controls.components import Slider, chart, literal, live_sliders
+from clinaudit.ui.controls.components import Slider, literal, live_sliders
 from clinaudit.ui.controls.erasers import eraser_toggles
+from clinaudit.ui.controls.widgets import controlled
 from clinaudit.ui.panels import evaluations
 from clinaudit.ui.panels.controlled_edit import run_edit
 from clinaudit.ui.panels.pins import offer_pin
 from clinaudit.ui.panels.sheets import show_sheet
+from clinaudit.ui.panels.trace import show_trace
 from clinaudit.ui.panels.twin import pick_twin, show_diff
 from clinaudit.ui.server.jobs import follow
 from clinaudit.ui.session import Session
+
+_LENSES = {"logit": "The logit lens, as in the TGS paper", "fitted": "The fitted lens"}
 
 
 def show(session: Session) -> None:
@@ -45,26 +51,39 @@ def show(session: Session) -> None:
         colours |= {first_name: palette.LATENT, twin_name: palette.TWIN}
     edit = run_edit(session)
     readings = {name: _read(session, readout) for name, readout in readouts.items()}
-    plot, panel = st.columns(2, gap="large")
-    with plot:
-        runs = {name: (colours[name], reading) for name, reading in readings.items()}
-        chart(figure := charts.trajectory(runs, edit.controls if edit else ()), "trajectory")
-        edited = f" The edited run has {session.edits_in_words()}." if session.edits else ""
-        about = f"What the model would answer if it stopped at each layer. ℓ* is where it starts to decide.{edited}"
-        about += f" {edit.sentence}" if edit else ""
-        st.caption(literal(about))
-        eraser_toggles(session)
-        diff = show_diff(session, twin) if twin else []
-    with panel:
-        decision = _routing(session, readouts, readings)
-    shown = [
-        Passage("", [[Piece(session.note)]]),
-        *diff,
-        sheet.chart("The answer by layer", figure),
-        Text(about, "aside"),
-        *decision,
-    ]
+    runs = {name: (colours[name], reading) for name, reading in readings.items()}
+    shown = [Passage("", [[Piece(session.note)]]), *_lenses(session, runs, edit.controls if edit else ())]
+    if session.edits:
+        shown.append(Text(f"The edited run has {session.edits_in_words()}. {edit.sentence if edit else ''}", "aside"))
+        st.html(as_html(shown[-1]))
+    eraser_toggles(session)
+    routing, tracing = st.columns(2, gap="large")
+    with routing:
+        st.html(markup.paragraph("Routing", "title"))
+        shown += _routing(session, readouts, readings)
+    if twin:
+        with tracing:
+            st.html(markup.paragraph("Where the gap goes", "title"))
+            shown += [*show_diff(session, twin), *show_trace(session, twin.comparison.pair)]
     offer_pin(Sheet(f"One note's trajectory: {session.question.text}", shown), session.subject.setup)
+
+
+def _lenses(session: Session, runs: dict[str, tuple[str, Reading]], controls: Sequence[Reading]) -> list[Block]:
+    """The fitted lens, where there is one, with the logit lens beside it."""
+    answers = session.question.answers
+    about_fitted = Text(about_fitted_lens(session.subject, answers), "aside")
+    logit = sheet.chart("The logit lens", charts.trajectory(runs, controls, "logit"))
+    panes: list[list[Block]] = [[logit, Text(LOGIT_LENS, "aside")]]
+    if lens := session.subject.lens_for(answers):
+        rough_before = scores_of(lens).trusted_from
+        fitted = sheet.chart("The fitted lens", charts.trajectory(runs, controls, "fitted", rough_before))
+        panes.insert(0, [fitted, about_fitted])
+    else:
+        panes[0].append(about_fitted)
+    for number, (column, blocks) in enumerate(zip(st.columns(len(panes), gap="large"), panes, strict=True)):
+        with column:
+            show_sheet(Sheet("", blocks), f"trajectory {number}", export=False)
+    return [block for blocks in panes for block in blocks]
 
 
 def _routing(session: Session, readouts: dict[str, Readout], readings: dict[str, Reading]) -> Sequence[Block]:
@@ -74,10 +93,11 @@ def _routing(session: Session, readouts: dict[str, Readout], readings: dict[str,
     elif readings["Baseline"].routing.shape is None:
         blocks = [single.answers(readings), Text(readings["Baseline"].routing.reason)]
     else:
+        _pick_lens(session)
         _sliders(session, readouts)
         standing = Text(evaluations.standing(session, folders), "aside")
         _written(session, readings.get("Edited", readings["Baseline"]))
-        return [*_decision(readouts, session.question.answers, session.choices.routing), standing]
+        return [*_decision(session, readouts, session.choices.routing), standing]
     show_sheet(Sheet("", blocks), "routing", export=False)
     return blocks
 
@@ -86,15 +106,28 @@ def _read(session: Session, readout: Readout) -> Reading:
     return read(readout, session.question.answers, session.choices.routing, session.readout())
 
 
+def _pick_lens(session: Session) -> None:
+    choices = session.choices
+    if session.subject.lens_for(session.question.answers):
+        controlled(
+            st.radio,
+            "Routing reads",
+            choices.routing.lens,
+            lambda lens: choices.route_by(replace(choices.routing, lens=lens)),
+            _LENSES,
+            key="routing lens",
+            format_func=_LENSES.__getitem__,
+            horizontal=True,
+        )
+
+
 def _sliders(session: Session, readouts: dict[str, Readout]) -> None:
     choices, n_layers = session.choices, session.subject.engine.network.n_layers
     now = replace(choices.routing, late_layer=tgs.late_layer(n_layers, choices.routing))
 
     def slider(setting: str, name: str, about: str, stops: list[Any]) -> Slider:
         def view(stop: Any) -> Markup:
-            return Markup().join(
-                map(as_html, _decision(readouts, session.question.answers, replace(now, **{setting: stop})))
-            )
+            return Markup().join(map(as_html, _decision(session, readouts, replace(now, **{setting: stop}))))
 
         return Slider(name, about, sorted({*stops, getattr(now, setting)}), getattr(now, setting), view)
 
@@ -120,10 +153,8 @@ def _sliders(session: Session, readouts: dict[str, Readout]) -> None:
     live_sliders(sliders, "routing", choices.revision, moved)
 
 
-def _decision(
-    readouts: dict[str, Readout], answers: tuple[str, ...], settings: tgs.RoutingSettings
-) -> list[Table | Text]:
-    favoured = tgs.favoured(readouts["Baseline"].logits, settings)
+def _decision(session: Session, readouts: dict[str, Readout], settings: tgs.RoutingSettings) -> list[Table | Text]:
+    answers, favoured = session.question.answers, favoured_answer(readouts["Baseline"], settings)
     before = [read_answer(readout, answers, favoured) for readout in readouts.values()]
     after = [read_routing(readout, answers, settings, favoured) for readout in readouts.values()]
     rows = {
@@ -133,6 +164,10 @@ def _decision(
         "Answer after": [f"{run.answer or 'no verdict'} ({markup.signed(run.margin)})" for run in after],
     }
     blocks: list[Table | Text] = [Table("", ["", *readouts], [[name, *cells] for name, cells in rows.items()])]
+    if len(answers) > 2:
+        blocks.append(Text(f"The margins in the table are for “{answers[favoured]}”.", "aside"))
+    if warning := same_for_any_note(session.subject, answers, settings, after[0]):
+        blocks.append(Text(warning, "warning"))
     for name, routing in zip(readouts, after, strict=True):
         blocks.append(Text(f"{name}: {routing.reason}" if len(readouts) > 1 else routing.reason))
     if after[0].late_layer == len(readouts["Baseline"].logits) - 1:
