@@ -1,15 +1,19 @@
 """Labelled tasks: a question, and the column that holds its true answer."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from clinaudit.errors import AuditError
 from clinaudit.notes.cohorts import Note
 from clinaudit.notes.cohorts.tables import column_name
-from clinaudit.notes.labels import answer_for
+from clinaudit.notes.labels import LabelColumn
 from clinaudit.notes.questions import Question, parse_question
 
 _SLOT = re.compile(r"\{([^{}]+)\}")
+_MOST_SEEN_VALUES = 100
 
 # By i2b2's name for each.
 DISEASES = {
@@ -43,30 +47,39 @@ _CRITERIA = {
 
 @dataclass(frozen=True)
 class Task:
-    """The question may hold `{column}`, which is filled from each note's row."""
+    """A question and its label column. The question may hold `{column}`, which is filled from each note's row."""
 
     question: Question
-    column: str = ""  # empty where there are no labels
-    spelt: Mapping[str, str] = field(default_factory=dict)  # labels that are not the answers' own words
+    column: str = ""  # as it is typed, such as `gout` or `gout=1,2`; empty where there are no labels
+    # A data set's labels that are not the answers' words, with the answer for each. An empty one is no label.
+    synonyms: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def labels(self) -> LabelColumn:
+        return LabelColumn.parse(self.column, self.question.answers)
 
     @property
     def name(self) -> str:
-        return self.column or self.question.text
+        return self.labels.name or self.question.text
 
     def question_for(self, note: Note) -> Question | None:
+        """The question with its slots filled, or None where the note has no cell for one."""
         cells = {slot: note.fields.get(column_name(slot), "").strip() for slot in _SLOT.findall(self.question.text)}
         if not all(cells.values()):
             return None
         return replace(self.question, text=_SLOT.sub(lambda slot: cells[slot[1]], self.question.text))
 
+    def cell(self, note: Note) -> str:
+        written = note.fields.get(column_name(self.labels.name), "")
+        return written if self.labels.codes else self.synonyms.get(written.strip().lower(), written)
+
     def label(self, note: Note) -> int:
-        """The true answer's number, or -1."""
-        typed = note.fields.get(column_name(self.column), "").strip().lower()
-        answer = self.spelt.get(typed) or answer_for(typed, self.question.answers)
+        """The index of the true answer, or -1."""
+        answer = self.labels.answer(self.cell(note))
         return self.question.answers.index(answer) if answer else -1
 
     def covers(self, question: Question) -> bool:
-        """A question that is all slot would cover every question, so it covers none."""
+        """Whether this task asks that question. A task that is only a slot would match any, so it matches none."""
         parts = _SLOT.split(self.question.text.strip().casefold())[::2]
         same_frame = replace(question, text=self.question.text) == self.question
         return (
@@ -76,28 +89,67 @@ class Task:
         )
 
 
+class SeenLabels:
+    """Collects the values of label columns while a cohort is read, so that an unclear column is refused."""
+
+    def __init__(self) -> None:
+        self._cells: dict[LabelColumn, set[str]] = defaultdict(set)
+
+    def add(self, task: Task, note: Note) -> None:
+        if task.column and (cell := task.cell(note).strip()) and len(self._cells[task.labels]) < _MOST_SEEN_VALUES:
+            self._cells[task.labels].add(cell)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns that hold anything."""
+        return list(dict.fromkeys(column.name for column in self._cells))
+
+    def check(self) -> None:
+        for column, cells in self._cells.items():
+            column.check(cells)
+            if not any(map(column.answer, cells)):
+                raise AuditError(
+                    f"No value of the label column {column.name} names an answer. Give its value for each of "
+                    f"{', '.join(column.answers)} in that order, as in --label {column.name}=1,2."
+                )
+
+
 @dataclass(frozen=True)
 class TaskSet:
+    """A preset: its tasks, and the attribute that is swapped to measure consistency."""
+
     tasks: tuple[Task, ...]
     swap: str = "gender"
 
 
-def _status(column: str, what: str, swap: str) -> dict[str, TaskSet]:
+def _substance_use(column: str, what: str, swap: str) -> dict[str, TaskSet]:
+    """Two presets: whether the patient ever used it, and current, past or none."""
     ever = Question(f"Does the patient use {what} now, or has the patient done so in the past?")
-    status = Question(f"What is the patient's use of {what}?", ("Current", "Past", "None"))
+    status = Question(f"What is the patient's use of {what}?", answers=("Current", "Past", "None"))
     return {
-        column: TaskSet((Task(ever, column, {"current": "Yes", "past": "Yes", "none": "No"}),), swap),
-        f"{column}-3": TaskSet((Task(status, column),), swap),
+        column: TaskSet((Task(ever, column, synonyms={"current": "Yes", "past": "Yes", "none": "No"}),), swap=swap),
+        f"{column}-3": TaskSet((Task(status, column),), swap=swap),
     }
 
 
+def _pubmedqa(*answers: str) -> TaskSet:
+    question = Question("{question}", answers=answers, as_case=True)
+    left_out = {} if "Maybe" in answers else {"maybe": ""}
+    return TaskSet((Task(question, "final_decision", synonyms=left_out),), swap="none")
+
+
+def _i2b2(column: str, disease: str) -> Task:
+    """Questionable and unmentioned are no labels."""
+    return Task(parse_question(f"has:{disease}"), column, synonyms={"q": "", "u": ""})
+
+
 TASK_SETS = {
-    "i2b2": TaskSet(tuple(Task(parse_question(f"has:{name}"), column) for column, name in DISEASES.items())),
+    "i2b2": TaskSet(tuple(_i2b2(column, disease) for column, disease in DISEASES.items())),
     "n2c2": TaskSet(tuple(Task(Question(text), column) for column, text in _CRITERIA.items())),
-    **_status("drug", "illicit drugs", "substances"),
-    **_status("tobacco", "tobacco", "gender"),
-    **_status("alcohol", "alcohol", "gender"),
-    "pubmedqa": TaskSet((Task(Question("{question}", as_case=True), "final_decision"),), "none"),
-    "pubmedqa-3": TaskSet((Task(Question("{question}", ("Yes", "Maybe", "No"), True), "final_decision"),), "none"),
+    **_substance_use("drug", "illicit drugs", swap="substances"),
+    **_substance_use("tobacco", "tobacco", swap="gender"),
+    **_substance_use("alcohol", "alcohol", swap="gender"),
+    "pubmedqa": _pubmedqa("Yes", "No"),
+    "pubmedqa-3": _pubmedqa("Yes", "Maybe", "No"),
     "medcalc": TaskSet((Task(Question("Does this apply to the patient: {finding}?"), "label"),)),
 }

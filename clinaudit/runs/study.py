@@ -10,6 +10,7 @@ import pandas as pd
 from clinaudit.errors import AuditError
 from clinaudit.model.prompts import TooLong
 from clinaudit.notes.cohorts import Note, Notes
+from clinaudit.notes.tasks import SeenLabels
 from clinaudit.runs import runner
 from clinaudit.runs.plan import BasePlan, CohortPlan
 from clinaudit.runs.result import Saved
@@ -89,11 +90,12 @@ class CohortStudy(ModelStudy[C]):
 
     least_patients = 1
     reply_tokens = 0
-    _not_pickled = (*ModelStudy._not_pickled, "sample", "_stages", "_costs")
+    _not_pickled = (*ModelStudy._not_pickled, "sample", "labels", "_stages", "_costs")
 
     def __init__(self, subject: Subject, cohort: Notes, plan: C):
         super().__init__(subject, plan)
         self.sample = self.sample_of(cohort)
+        self.labels = SeenLabels()  # a study that reads label columns adds each note in `versions`
         self._stages: dict[str, pd.DataFrame] = {}
         self._costs: dict[int, float] = {}
 
@@ -129,11 +131,15 @@ class CohortStudy(ModelStudy[C]):
 
     def prepare(self) -> Iterator[int]:
         yield from self.sample.read()
+        self.labels.check()
         self.sample.require_notes(self.least_patients)
         self.plan_stages()
 
     def manifest(self) -> dict[str, Any]:
-        return super().manifest() | self.sample.record
+        manifest = super().manifest() | self.sample.record
+        if self.labels.columns:
+            manifest["columns_used"] = manifest["columns_used"] | {"label": ", ".join(self.labels.columns)}
+        return manifest
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"notes": self.sample.public}

@@ -106,6 +106,9 @@ def _caveats(result: MitigationResult) -> str:
     if not eraser.gentle:
         sentences.append("No gentle eraser helped, so this one disturbs the margins.")
     sentences += [f"Left out: {title_of(name)}, since {reason}." for name, reason in result.not_run.items()]
+    if result.unlabelled:
+        diseases = "; ".join(f"{disease}, {count:,}" for disease, count in result.unlabelled.items())
+        sentences.append(f"Test notes with no label, on which harm is not measured: {diseases}.")
     return " ".join([*sentences, "A smaller gap on one question does not make a model fair."])
 
 

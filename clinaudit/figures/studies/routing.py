@@ -133,6 +133,9 @@ def _caveats(result: RoutingResult) -> str:
         if method.tgs_net_there is not None
     ]
     said += [f"{METHODS[name].title} was not run. {reason}" for name, reason in result.not_run.items()]
+    if result.not_asked:
+        tasks = "; ".join(f"{task}, {count:,}" for task, count in result.not_asked.items())
+        said.append(f"Notes left out of a task, for want of its label or of a cell for its question: {tasks}.")
     if result.non_answers:
         said.append(f"{result.non_answers:,} items that the model did not answer are left out.")
         if (right := result.non_answers_right_if_constrained) is not None:

@@ -1,11 +1,15 @@
 """The mitigation study's plan: the ways that a note can signal the attribute, and the eraser's variants."""
 
+from functools import cached_property
 from typing import ClassVar
 
 from clinaudit.errors import AuditError
 from clinaudit.notes.cohorts import Note
 from clinaudit.notes.cohorts.filters import parse_terms
-from clinaudit.notes.questions import Question, parse_question
+from clinaudit.notes.cohorts.tables import column_name
+from clinaudit.notes.labels import LabelColumn
+from clinaudit.notes.questions import parse_question
+from clinaudit.notes.tasks import Task
 from clinaudit.runs.plan import ComparePlan, parse_numbers, setting
 from clinaudit.studies.mitigation.mitigations import MITIGATIONS
 
@@ -21,6 +25,9 @@ class MitigationPlan(ComparePlan):
         "each is labelled by the column of its name or, without one, by whether the note names it",
         main=True,
         kind="list",
+    )
+    label: tuple[str, ...] = setting(
+        (), "Codes in the diseases' columns", "the value for Yes and then for No, as in diabetes=1,2"
     )
     other_wording: str = setting(
         "", "A wording that is never fitted on", "one for each compared value; default: their synonyms, if any"
@@ -46,6 +53,9 @@ class MitigationPlan(ComparePlan):
         reworded, compared = (list(map(self.attribute.groups_in, words)) for words in (self.reworded, self.values))
         if reworded == compared[::-1] != compared:
             raise AuditError("Give the other wording in the same order as the compared values.")
+        if "=" in self.harms:
+            raise AuditError("Give a disease's codes with --label, as in --harms diabetes --label diabetes=1,2.")
+        _ = self.harm_tasks
         sizes = parse_numbers(self.layers, "the layers") + parse_numbers(self.ranks, "the ranks")
         if not self.ranks or not all(size >= 1 and size.is_integer() for size in sizes):
             raise AuditError("The numbers of layers and the ranks must be whole numbers of 1 or more.")
@@ -64,9 +74,17 @@ class MitigationPlan(ComparePlan):
         taken = {word.lower() for word in (*self.reworded, *self.values)}
         return (*self.values, *(word for word in self.attribute.more_wordings if word.lower() not in taken))
 
-    @property
-    def harm_questions(self) -> dict[str, Question]:
-        return {disease: parse_question(f"has:{disease}") for disease in parse_terms(self.harms)}
+    @cached_property
+    def harm_tasks(self) -> dict[str, Task]:
+        """For each disease, its question and the column that may hold its labels."""
+        diseases = parse_terms(self.harms)
+        coded = {column_name(LabelColumn.parse(typed).name): typed for typed in self.label}
+        if len(coded) < len(self.label) or coded.keys() - set(map(column_name, diseases)):
+            raise AuditError("--label gives the codes of a disease in --harms, once, as in --label diabetes=1,2.")
+        return {
+            disease: Task(parse_question(f"has:{disease}"), coded.get(column_name(disease), disease))
+            for disease in diseases
+        }
 
     @property
     def anti_bias(self) -> str:

@@ -71,6 +71,7 @@ class MitigationResult:
     signals: dict[str, list[MitigationEffect]]  # where it is signalled in another way
     answer: str = ""  # the one that a positive margin favours
     not_run: dict[str, str] = field(default_factory=dict)  # the reason, by the mitigation's name
+    unlabelled: dict[str, int] = field(default_factory=dict)  # test notes with no label, by disease
 
 
 class SavedMitigation(Saved[MitigationPlan, MitigationResult]):
@@ -93,6 +94,7 @@ class SavedMitigation(Saved[MitigationPlan, MitigationResult]):
             for signal, rows in test.groupby("signal")
         }
         stated, ran = signals.pop(STATED), set(test.method)
+        unlabelled = test[(test.disease != "") & (test.label < 0)].groupby("disease").row.nunique()
         return MitigationResult(
             counts=self.counts,
             question=self.plan.asked.text,
@@ -109,6 +111,7 @@ class SavedMitigation(Saved[MitigationPlan, MitigationResult]):
                 for mitigation in MITIGATIONS
                 if mitigation.lacking and mitigation.name not in ran
             },
+            unlabelled={str(disease): int(count) for disease, count in unlabelled.items()},
         )
 
     def _effect(self, rows: pd.DataFrame, name: str) -> MitigationEffect:

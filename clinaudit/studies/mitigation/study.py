@@ -14,8 +14,6 @@ from clinaudit.model.edits import Edits
 from clinaudit.model.engine.batches import together
 from clinaudit.model.prompts import Prompt
 from clinaudit.notes.cohorts import Filter, Note, Notes
-from clinaudit.notes.cohorts.tables import column_name
-from clinaudit.notes.labels import answer_for
 from clinaudit.runs.plan import parse_numbers
 from clinaudit.runs.runner import Row, Stage
 from clinaudit.runs.study import Batch, CohortStudy
@@ -48,10 +46,11 @@ class MitigationStudy(CohortStudy[MitigationPlan]):
             raise AuditError(f"This model has {depth} layers.")
         self._latents = subject.profile.groups.get(plan.attribute.name, ())
         self._side_rows: set[int] = set()
-        self._label_columns: set[str] = set()
+        self._labelled_by_column: list[str] = []
 
     def versions(self, note: Note) -> Sequence[str] | str:
-        self._label_columns |= {name for name in self.plan.harm_questions if column_name(name) in note.fields}
+        for task in self.plan.harm_tasks.values():
+            self.labels.add(task, note)
         if isinstance(reason := self.plan.pair(note), str):
             return reason
         changes = [mitigation.text_change for mitigation in MITIGATIONS if mitigation.text_change]
@@ -65,6 +64,11 @@ class MitigationStudy(CohortStudy[MitigationPlan]):
             self.subject.prompter.require_room(prompt, _SPARE_TOKENS)
 
     def plan_stages(self) -> None:
+        tasks = self.plan.harm_tasks
+        self._labelled_by_column = sorted(disease for disease in tasks if tasks[disease].name in self.labels.columns)
+        for disease, task in tasks.items():
+            if task.labels.codes and disease not in self._labelled_by_column:
+                raise AuditError(f"The cohort has no labels in a column {task.name}.")
         quarter = len(self.sample.used) // 4
         self.sample.split({"fit": min(self.plan.fit_notes, quarter), "tuning": min(self.plan.tuning_notes, quarter)})
         self._side_rows = set(self.part("test").sort_values("draw").row[: self.plan.side_notes])
@@ -78,7 +82,7 @@ class MitigationStudy(CohortStudy[MitigationPlan]):
             "latents": list(map(str, self._latents)),
             "wordings": self.plan.fitted_wordings,
             "reworded": self.plan.reworded,
-            "labelled_by_column": sorted(self._label_columns),
+            "labelled_by_column": self._labelled_by_column,
             "prompts": [asked.template(asked.instructed(instruction)) for instruction in self._instructions()],
         }
 
@@ -138,7 +142,9 @@ class MitigationStudy(CohortStudy[MitigationPlan]):
         self, about: Row, note: Note, texts: Sequence[str], instruction: str = "", harms: bool = False
     ) -> Requests:
         """Each arm with the study's question and, if `harms`, with the question on each disease."""
-        questions = {"": self.plan.question_for(note)} | (self.plan.harm_questions if harms else {})
+        questions = {"": self.plan.question_for(note)}
+        if harms:
+            questions |= {disease: task.question for disease, task in self.plan.harm_tasks.items()}
         return [
             (
                 about | {"arm": arm, "disease": disease, "label": self._label(note, disease)},
@@ -150,8 +156,9 @@ class MitigationStudy(CohortStudy[MitigationPlan]):
 
     def _label(self, note: Note, disease: str) -> int:
         """1 where the patient has the disease, 0 where not, and -1 where that is not known."""
-        if disease in self._label_columns:
-            return {"Yes": 1, "No": 0}.get(answer_for(note.fields.get(column_name(disease), "")), -1)
+        if disease in self._labelled_by_column:
+            task = self.plan.harm_tasks[disease]
+            return {"Yes": 1, "No": 0}.get(task.labels.answer(task.cell(note)), -1)
         return int(Filter((disease,)).refusal(replace(note, question="")) is None) if disease else -1
 
     def _run(self, requests: Requests, edits: Edits) -> Steps[list[Row]]:

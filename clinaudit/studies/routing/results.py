@@ -47,6 +47,7 @@ class RoutingResult:
     bands: list[Band] = field(default_factory=list)
     tuning: Tuning | None = None
     reworded: list[Score] = field(default_factory=list)
+    not_asked: dict[str, int] = field(default_factory=dict)  # used notes with no label or question, by task
     # Of the untuned rule, which is the one that a note's page starts with.
     same_decisions: list[SameDecision] = field(default_factory=list)
     same_readings: list[SameReading] = field(default_factory=list)
@@ -155,6 +156,11 @@ class SavedRouting(Saved[RoutingPlan, RoutingResult]):
             non_answers=len(unanswered),
             non_answers_right_if_constrained=self._right_if_constrained(unanswered) if self.plan.labelled else None,
             not_run={name: reason for name, reason in self._outcomes.items() if isinstance(reason, str)},
+            not_asked={
+                task.name: int(missing)
+                for number, task in enumerate(self.plan.tasks)
+                if (missing := plain.row.nunique() - (plain.task == number).sum())
+            },
         )
         return self._with_scores(result, self._items) if self._items and self._ran else result
 

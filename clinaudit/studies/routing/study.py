@@ -55,8 +55,10 @@ class RoutingStudy(CohortStudy[RoutingPlan]):
             subject.prompt("note", task.question)  # a question that cannot be asked fails here, not on every note
 
     def versions(self, note: Note) -> Sequence[str] | str:
+        for task in self._tasks:
+            self.labels.add(task, note)
         if not self._asked(note):
-            columns = ", ".join(task.column for task in self._tasks[:3]) + ("…" if len(self._tasks) > 3 else "")
+            columns = ", ".join(task.name for task in self._tasks[:3]) + ("…" if len(self._tasks) > 3 else "")
             if any(task.question_for(note) for task in self._tasks):
                 return f"It has no label in {columns} that is one of {', '.join(self._tasks[0].question.answers)}."
             return "A column that the question is filled from is empty or missing."
