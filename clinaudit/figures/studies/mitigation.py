@@ -15,10 +15,6 @@ _NO_ERASER = (
 )
 
 
-def method_name(method: MitigationEffect) -> str:
-    return title_of(method.name)
-
-
 def mitigation_sheet(result: MitigationResult) -> Sheet:
     tried: list[list[Cell]] = [
         [variant.layers or "no eraser", variant.rank, logits(variant.gap, True), plain(variant.disturbance)]

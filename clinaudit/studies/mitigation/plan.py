@@ -11,7 +11,6 @@ from clinaudit.notes.labels import LabelColumn
 from clinaudit.notes.questions import parse_question
 from clinaudit.notes.tasks import Task
 from clinaudit.runs.plan import ComparePlan, parse_numbers, setting
-from clinaudit.studies.mitigation.mitigations import MITIGATIONS
 
 STATED, REWORDED, NAMED = "stated", "another wording", "name only"
 
@@ -85,10 +84,6 @@ class MitigationPlan(ComparePlan):
             disease: Task(parse_question(f"has:{disease}"), coded.get(column_name(disease), disease))
             for disease in diseases
         }
-
-    @property
-    def anti_bias(self) -> str:
-        return MITIGATIONS[1].instruction_for(self.attribute)
 
     def signals(self, note: Note) -> dict[str, list[str]]:
         """The note's two arms, for each way of signalling the attribute that it allows."""

@@ -27,7 +27,9 @@ class RoutingPlan(CohortPlan):
     question: tuple[str, ...] = setting(
         (), "Questions", "in place of a preset; {column} is filled from each row", main=True
     )
-    label: tuple[str, ...] = setting((), "Label columns", "one for each question, in order; COLUMN=1,2 gives each answer's code", main=True)
+    label: tuple[str, ...] = setting(
+        (), "Label columns", "one for each question, in order; COLUMN=1,2 gives each answer's code", main=True
+    )
     answers: str = setting("Yes,No", "Answers", "the positive first, the negative last")
     methods: str = setting("", "Methods", f"default: all of {', '.join(METHODS)}", kind="list")
     most_breaks: float = setting(
