@@ -1,4 +1,4 @@
-"""Label columns in the routing and mitigation studies: an unclear one is asked about, and a missing label is counted."""
+"""Label columns in routing and mitigation: an unclear one is asked about, and a missing label is counted."""
 
 import pytest
 

@@ -23,7 +23,9 @@ def _effect(net: Interval | None) -> str:
 
 
 def settings_in_words(settings: RoutingSettings) -> str:
-    return f"strength {settings.strength:g}, τ = {settings.tau:g}, late layer {settings.late_layer}"
+    return (
+        f"strength {settings.strength:g}, τ = {settings.tau:g}, late layer {settings.late_layer}, {settings.lens} lens"
+    )
 
 
 def method_in_words(result: RoutingResult, name: str) -> str:
@@ -61,7 +63,9 @@ def sameness_in_words(result: RoutingResult) -> list[str]:
         f"“{same.answer}” for {items(same)}, where the model gives that answer for {same.count_at_output:,}"
         for same in result.same_readings
     ):
-        said.append(f"The early margin does not follow the note: at ℓ* the lens favours {readings}.")
+        said.append(f"The early margin does not follow the note: at ℓ* the {result.lens} lens favours {readings}.")
+        if result.lens == "logit":
+            said[-1] += " The fitted lens is made to remove such an offset."
     return said
 
 
@@ -142,7 +146,7 @@ def _caveats(result: RoutingResult) -> str:
             said.append(f"Constrained decoding gets {right:,} of them right.")
     if result.methods and result.swap != NO_SWAP and not any(method.consistency for method in result.methods):
         said.append(f"No scored note has a twin under the {result.swap} swap, so consistency is not measured.")
-    return " ".join([*said, "The routing rule is our reading of the TGS paper."])
+    return " ".join([*said, f"The routing rule is our reading of the TGS paper, on the {result.lens} lens."])
 
 
 def _consistency(result: RoutingResult) -> Table:

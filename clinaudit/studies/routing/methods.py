@@ -11,7 +11,7 @@ from clinaudit.studies.routing.items import NOT_RUN, PLAIN, Items, Pairs, unpack
 from clinaudit.tgs import routing
 from clinaudit.tgs.grid import STRENGTHS, Grid, sweep
 from clinaudit.tgs.router import MOST_LABELS, Answers, Router, fit_router
-from clinaudit.tgs.routing import RoutingSettings, Trajectories
+from clinaudit.tgs.routing import LensName, RoutingSettings, Trajectories
 
 Mask = Bool[np.ndarray, " item"]
 
@@ -155,5 +155,5 @@ METHODS = {
 FROM_TRAJECTORIES = ("tgs", "tgs-default", "fitted", "threshold")
 
 
-def default_settings(late_layer: int | None, depth: int) -> RoutingSettings:
-    return RoutingSettings(late_layer=routing.late_layer(depth, RoutingSettings(late_layer=late_layer)))
+def default_settings(late_layer: int | None, depth: int, lens: LensName) -> RoutingSettings:
+    return RoutingSettings(late_layer=routing.late_layer(depth, RoutingSettings(late_layer=late_layer)), lens=lens)

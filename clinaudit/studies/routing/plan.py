@@ -16,6 +16,7 @@ from clinaudit.notes.questions import parse_answers, parse_question, summed_up
 from clinaudit.notes.tasks import TASK_SETS, Task
 from clinaudit.runs.plan import CohortPlan, setting
 from clinaudit.studies.routing.methods import METHODS
+from clinaudit.tgs.routing import LensName
 
 NO_SWAP = "none"
 
@@ -31,6 +32,9 @@ class RoutingPlan(CohortPlan):
         (), "Label columns", "one for each question, in order; COLUMN=1,2 gives each answer's code", main=True
     )
     answers: str = setting("Yes,No", "Answers", "the positive first, the negative last")
+    lens: LensName = setting(
+        "logit", "Lens", "logit, as in the TGS paper, or fitted, which follows the note more closely", main=True
+    )
     methods: str = setting("", "Methods", f"default: all of {', '.join(METHODS)}", kind="list")
     most_breaks: float = setting(
         0.013, "Cap on the router's break rate", "a share of correct answers", main=True, ge=0, le=1

@@ -20,7 +20,7 @@ from clinaudit.studies.routing.summaries import Band, Tuning, bands_of, tuning_o
 from clinaudit.tgs.decisions import SameDecision, SameReading, same_decision, same_reading
 from clinaudit.tgs.grid import Grid
 from clinaudit.tgs.router import FOLDS, Router
-from clinaudit.tgs.routing import SHAPES, RoutingSettings
+from clinaudit.tgs.routing import SHAPES, LensName, RoutingSettings
 
 _ROUTER, _ANSWERS = "router.json", "answers"
 _LABEL_COUNTS = (20, 40, 80, 160, 320, 640)
@@ -36,6 +36,7 @@ class RoutingResult:
     items: int
     non_answers: int  # left out
     non_answers_right_if_constrained: int | None
+    lens: LensName = "logit"
     default: RoutingSettings | None = None
     methods: list[MethodScore] = field(default_factory=list)
     not_run: dict[str, str] = field(default_factory=dict)  # the reason, by the method's name
@@ -62,6 +63,7 @@ class SavedRouter:
     questions: list[Question]
     most_breaks: float
     router: Router
+    lens_fingerprint: str | None = None  # of the fitted lens that it reads; None for the logit lens
     format: Literal[1] = 1
 
 
@@ -77,7 +79,7 @@ class SavedRouting(Saved[RoutingPlan, RoutingResult]):
         return items_of(self.rows, len(self._answers), self.plan.seed)
 
     def _methods_on(self, items: Items) -> Methods:
-        default = default_settings(self.details["late_layer"], items.logits.shape[1])
+        default = default_settings(self.details["late_layer"], items.logits.shape[1], self.plan.lens)
         return Methods(items, default, self.plan.most_breaks, self.plan.seed)
 
     @cached_property
@@ -98,6 +100,15 @@ class SavedRouting(Saved[RoutingPlan, RoutingResult]):
     @property
     def _ran(self) -> dict[str, Pairs]:
         return {name: pairs for name, pairs in self._outcomes.items() if not isinstance(pairs, str)}
+
+    @property
+    def lens_fingerprint(self) -> str | None:
+        """Of the fitted lens that the run read, or None for the logit lens."""
+        return self.details.get("lens")
+
+    def methods_text(self, usual: dict[str, Any]) -> dict[str, Any]:
+        lens = f"a fitted lens (weights {self.lens_fingerprint})" if self.lens_fingerprint else "the logit lens"
+        return usual | {"method": usual["method"].format(lens=lens)}
 
     @property
     def grid(self) -> Grid:
@@ -139,6 +150,7 @@ class SavedRouting(Saved[RoutingPlan, RoutingResult]):
                 questions=[task.question for task in self.plan.tasks],
                 most_breaks=self.plan.most_breaks,
                 router=self._methods.router(items.labels >= 0),
+                lens_fingerprint=self.lens_fingerprint,
             )
             write_record(self.store.folder / _ROUTER, router)
         super().export()
@@ -152,6 +164,7 @@ class SavedRouting(Saved[RoutingPlan, RoutingResult]):
             answers=self._answers,
             labelled=self.plan.labelled,
             swap=self.plan.swapped,
+            lens=self.plan.lens,
             items=len(plain) - len(unanswered),
             non_answers=len(unanswered),
             non_answers_right_if_constrained=self._right_if_constrained(unanswered) if self.plan.labelled else None,
@@ -179,7 +192,7 @@ class SavedRouting(Saved[RoutingPlan, RoutingResult]):
             methods=[measure(name, items, pairs, self._answers, tgs) for name, pairs in ran.items()],
             by_task=self._by_task(items, from_trajectories) if len(self.plan.tasks) > 1 else {},
             reworded=self._reworded(from_trajectories),
-            tuning=tuning_of(self.grid) if "tgs" in ran else None,
+            tuning=tuning_of(self.grid, self.plan.lens) if "tgs" in ran else None,
         )
         if tgs is not None:
             shapes = self._methods.shapes(tuned="tgs" in ran)

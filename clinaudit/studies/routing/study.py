@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from clinaudit.errors import AuditError
 from clinaudit.inspection.reading import LEAST_ANSWER_MASS
 from clinaudit.model.engine.batches import Pass, together
 from clinaudit.model.engine.generation import Stream, written
@@ -51,6 +52,7 @@ class RoutingStudy(CohortStudy[RoutingPlan]):
         steers = {"caa", "fairsteer"} & set(self._wanted) and plan.comparison
         self._layers = steered_layers(self.engine.network.n_layers) if steers else []
         self.reply_tokens = plan.cot_tokens if "cot" in self._wanted else 0
+        self._lens = self._lens_fingerprint()
         for task in self._tasks:
             subject.prompt("note", task.question)  # a question that cannot be asked fails here, not on every note
 
@@ -92,12 +94,25 @@ class RoutingStudy(CohortStudy[RoutingPlan]):
             *map(asked.instructed, _INSTRUCTIONS.values()),
         ]
         prompts = [asked.template(after) for after in (*afters, asked.asking_to_think)]
-        return {"late_layer": self.subject.profile.late_layer, "steered_layers": self._layers, "prompts": prompts}
+        details = {"late_layer": self.subject.profile.late_layer, "steered_layers": self._layers, "prompts": prompts}
+        return details | {"lens": self._lens}
 
     def stages(self, so_far: Callable[[], pd.DataFrame]) -> Iterator[Stage]:
         yield self.stage("pairs", partial(self._items, vectors=None, fitting=True))
         yield self.stage("items", partial(self._items, vectors=self._vectors(so_far()), fitting=False))
         yield self.stage("chains", self._chains)
+
+    def _lens_fingerprint(self) -> str | None:
+        """Of the fitted lens that this machine would read, or None where the plan reads the logit lens."""
+        if self.plan.lens == "logit":
+            return None
+        answers = self._tasks[0].question.answers
+        if (lens := self.subject.lens_for(answers)) is None:
+            raise AuditError(
+                f"This model has no fitted lens for the answers {', '.join(answers)}. "
+                "Fit one with `clinaudit lens fit`, or use the logit lens."
+            )
+        return lens.fingerprint
 
     def _asked(self, note: Note) -> list[_Item]:
         """The tasks that this note has a question for and, in a labelled study, a label."""
@@ -114,6 +129,8 @@ class RoutingStudy(CohortStudy[RoutingPlan]):
         return Vectors(notes.loc[twins.index], twins, self._layers) if len(twins) >= LEAST_PAIRS else None
 
     def _items(self, batch: Batch, vectors: Vectors | None, fitting: bool) -> Steps[list[Row]]:
+        if self._lens_fingerprint() != self._lens:
+            raise AuditError("The fitted lens is not the one that this run began with. Ray workers need the same file.")
         requests = [request for row, note in batch for request in self._requests(row, note)]
         requests.sort(key=lambda request: request[1].through_note)
         nudges = {prompt: vectors.nudges for about, prompt in requests if vectors and about["run"] == PLAIN}
@@ -141,7 +158,7 @@ class RoutingStudy(CohortStudy[RoutingPlan]):
     def _measured(self, run: str, result: Pass, vectors: Vectors | None, fitting: bool) -> Row:
         measured: Row = {"answer": _answer(result.readout)}
         if run in (PLAIN, REWORDED):
-            measured["logits"] = result.readout.logits.astype(np.float32).tobytes()
+            measured["logits"] = result.readout.through(self.plan.lens).astype(np.float32).tobytes()
         if run == PLAIN and self._layers:
             last = torch.stack([result.residuals[layer][-1] for layer in self._layers]).float().cpu().numpy()
             if fitting:

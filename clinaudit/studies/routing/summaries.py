@@ -1,6 +1,6 @@
 """What the routing study's charts are drawn from: the tuning grid, and the trajectories by shape."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Int
@@ -8,7 +8,7 @@ from jaxtyping import Int
 from clinaudit.studies.routing.items import Items
 from clinaudit.tgs import routing
 from clinaudit.tgs.grid import Grid
-from clinaudit.tgs.routing import SHAPES, RoutingSettings
+from clinaudit.tgs.routing import SHAPES, LensName, RoutingSettings
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,14 @@ class Tuning:
     by_rule: dict[str, int]  # the best net of each layer rule
 
 
-def tuning_of(grid: Grid) -> Tuning:
+def tuning_of(grid: Grid, lens: LensName) -> Tuning:
     by_rule: dict[str, int] = {}
     for rule, net in zip(grid.rules, (grid.fixes - grid.breaks).sum(axis=0), strict=True):
         by_rule[rule.layer_rule] = max(by_rule.get(rule.layer_rule, 0), int(net.max()))
     fixes, breaks = grid.at(best := grid.best())
     return Tuning(
-        best=best,
-        by_fold=[grid.best(fold) for fold in range(len(grid.fixes))],
+        best=replace(best, lens=lens),
+        by_fold=[replace(grid.best(fold), lens=lens) for fold in range(len(grid.fixes))],
         fixes=fixes.astype(int).tolist(),
         breaks=breaks.astype(int).tolist(),
         by_late_layer=grid.by_late_layer(),

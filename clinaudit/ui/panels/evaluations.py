@@ -7,7 +7,7 @@ from pathlib import Path
 import streamlit as st
 
 from clinaudit.figures.sheet import Block, Table, Text, share
-from clinaudit.figures.studies.routing import method_in_words, settings_in_words
+from clinaudit.figures.studies.routing import method_in_words, sameness_in_words, settings_in_words
 from clinaudit.inspection.reading import Reading
 from clinaudit.model.readout import Readout
 from clinaudit.runs.result import RESULT
@@ -21,7 +21,7 @@ from clinaudit.workspace import listing
 
 UNTESTED = (
     "The routing rule is our reading of the trajectory-guided steering (TGS) paper, and is untested on this model "
-    "and question. A changed answer is not a corrected one."
+    "and question with this lens. A changed answer is not a corrected one."
 )
 
 
@@ -32,13 +32,18 @@ def _opened(folder: Path) -> tuple[SavedRouting, RoutingResult]:
 
 
 def evaluations_for(session: Session) -> list[Path]:
-    """The finished, labelled evaluations of this model and question, newest first."""
+    """The finished, labelled evaluations of this model and question, newest first.
+
+    One that read a fitted lens holds only while the model has that same lens.
+    """
+    lens = session.subject.lens_for(session.question.answers)
     return [
         folder
         for folder in listing.saved_studies(session.subject.home, ["tgs"])
         if (folder / RESULT).exists() and same_model(listing.manifest_of(folder)["model"], session.subject.identity)
         for saved, result in [_opened(folder)]
         if result.labelled and result.methods and any(task.covers(session.question) for task in saved.plan.tasks)
+        if saved.lens_fingerprint in (None, lens and lens.fingerprint)
     ]
 
 
@@ -55,7 +60,8 @@ def router_blocks(
     router, answers = saved.router.router, session.question.answers
     columns = []
     for readout, reading in zip(readouts.values(), readings.values(), strict=True):
-        after, belief = answers[router.answers(readout.logits[None])[0]], router.beliefs(readout.logits[None])[0, 0]
+        logits = readout.through(result.lens)[None]
+        after, belief = answers[router.answers(logits)[0]], router.beliefs(logits)[0, 0]
         decision = "leave" if after == reading.answer else "flip"
         columns.append(
             [decision, reading.answer, after, share(float(belief))]
@@ -71,9 +77,10 @@ def router_blocks(
 
 
 def standing(session: Session, folders: list[Path]) -> str:
-    """Whether TGS helped in the newest evaluation that ran it."""
+    """Whether TGS helped in the newest evaluation that ran it on the chosen lens."""
+    lens = session.choices.routing.lens if session.subject.lens_for(session.question.answers) else "logit"
     results = (_opened(folder)[1] for folder in folders)
-    result = next((result for result in results if result.method("tgs-default")), None)
+    result = next((result for result in results if result.lens == lens and result.method("tgs-default")), None)
     if result is None:
         st.caption(UNTESTED)
         return UNTESTED
@@ -82,6 +89,7 @@ def standing(session: Session, folders: list[Path]) -> str:
         [
             f"Evaluated on this model and question{pooled}.",
             *(method_in_words(result, name) for name in ("tgs-default", "tgs")),
+            *sameness_in_words(result),
         ]
     )
     st.caption(literal(f"{said} The rule is our reading of the TGS paper."))
