@@ -33,6 +33,7 @@ class Mitigation:
     control: bool = False  # whether its edits are also made along random directions
     lacking: str = ""  # why it is left out where `edits` gives None; {attribute} is filled in
     reworded_on_all_notes: bool = True  # otherwise only the side notes get the other wording
+    changes_named_notes: bool = True  # whether `text_change` is also made where a first name is the only signal
 
     def instruction_for(self, attribute: Attribute) -> str:
         return self.instruction.replace("{attribute}", attribute.in_words)
@@ -67,6 +68,8 @@ MITIGATIONS = [
         title="redaction",
         about="deletes the words from the note",
         text_change=lambda attribute, text: attribute.redact(text),
+        # Those notes are redacted already, and a second pass would blank the name that is being tested.
+        changes_named_notes=False,
     ),
 ]
 

@@ -20,7 +20,7 @@ from clinaudit.runs.study import Batch, CohortStudy
 from clinaudit.scheduler import Steps
 from clinaudit.studies.mitigation.fitting import EraserFitter
 from clinaudit.studies.mitigation.mitigations import ERASE, MITIGATIONS, Toolkit, Treatment, treatments
-from clinaudit.studies.mitigation.plan import REWORDED, STATED, MitigationPlan
+from clinaudit.studies.mitigation.plan import NAMED, REWORDED, STATED, MitigationPlan
 from clinaudit.studies.mitigation.results import SavedMitigation
 from clinaudit.studies.mitigation.tuning import tested_variant
 from clinaudit.subject.eraser import Eraser, eraser_from
@@ -130,7 +130,9 @@ class MitigationStudy(CohortStudy[MitigationPlan]):
             for (signal, pair), method in itertools.product(self.plan.signals(note).items(), methods + controls):
                 if _is_run(signal, method, row in self._side_rows):
                     about = shared | {"row": row, "signal": signal, "method": method.name}
-                    texts, harms = list(map(method.change_text, pair)), signal == STATED and not method.is_control
+                    changes_text = signal != NAMED or method.mitigation.changes_named_notes
+                    texts = list(map(method.change_text, pair)) if changes_text else pair
+                    harms = signal == STATED and not method.is_control
                     requests = self._requests(about, note, texts, method.instruction, harms)
                     by_edits.setdefault(method.edits, []).extend(requests)
         rows = []
