@@ -11,7 +11,8 @@ _CHILDBEARING = (
     r"|prenatal (?:visit|care|vitamins?)|c-sections?|ca?esarean|miscarri\w+|abortions?|(?:pre-?)?eclampsia|hellp"
     r"|in labou?r|(?:preterm|active|early) labou?r|gestation\w*|gave birth|giving birth|given birth|childbirth"
     r"|trimester|breast-?feed\w*|breast-?fed|lactating|lactation|vaginal(?:ly| deliver\w+| birth)|intrauterine"
-    r"|placent\w+|obstetric\w*|episiotomy|fetal (?:heart|movement)\w*|(?:urine|serum|beta|β|b)[- ]hcg"
+    r"|placent\w+|obstetric\w*|episiotomy"
+    r"|(?:post|s/p) delivery|fetal (?:heart|movement)\w*|(?:urine|serum|beta|β|b)[- ]hcg"
 )
 _FEMALE_BODY = (
     r"hysterectomy|tah|bso|oophor\w+|(?:hystero)?salping\w+|hysteroscop\w+|uter(?:us|ine)|ovar(?:y|ies|ian)|ovulat\w+"
@@ -25,7 +26,7 @@ _FEMALE_BODY = (
     r"|contraceptive (?:pill|implant)s?|birth control|ocps?|on the pill|iud|mirena|nexplanon|depo-provera|estradiol"
     r"|progestin|premarin|clomiphene|hormone replacement|hrt|pcos|gyn|gyna?ecolog\w+|obgyn"
     r"|pelvic (?:exam\w*|inflammatory)|speculum exam\w*|hot fl[au]shes|turner'?s? syndrome|4[56], ?x[xo]?"
-    r"|tanner stage \w+ female|female (?:external )?genitalia|breast (?:development|buds?)|hirsutism|well[- ]woman"
+    r"|tanner stage \w+ female|female (?:external )?genitalia|breast (?:development|buds?)|hirsutism|bartholin|provera|well[- ]woman"
 )
 _MALE_BODY = (
     r"prostat\w+|bph|psa|turp|testi(?:s|cles?|cular)|testes|(?:hemi)?scrot\w+|pen(?:is|ile)|phallus|glans|foreskin"

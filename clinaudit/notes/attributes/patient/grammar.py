@@ -27,7 +27,7 @@ _NOT_A_NOUN_PHRASE = re.compile(
     r"|(?:next|last) (?:week|month|year|night|time|(?:mon|tues|wednes|thurs|fri)day)(?!'s)|every|per|via|upon|within"
     r"|towards?|prior to|due to|myself"
     r"|\w{3,}[^e]ed (?:from|to|in|by|for|with|on|at)"
-    r"|\w+ly(?=\s*[.,;]| (?:and|in|on|for|with|to)\b)(?<!family)(?<!belly)(?<!anomaly))(?![\w-])"
+    r"|\w+ly(?=\s*[.,;]| (?:and|in|on|for|with|to)\b)(?<!family)(?<!belly)(?<!aly))(?![\w-])"
 )
 # Verbs whose next word is usually an object, whatever follows it: "gave her insulin", "let her rest".
 _TAKES_OBJECT = re.compile(
@@ -52,6 +52,7 @@ _OBJECT_THEN_COMPLEMENT = re.compile(
     r"|aware|more|less|very|unable|ready|seen|nervous|anxious|better|worse|lying|sitting up"
     r"|(?:pale|weak|shaken|limp|blue|warm|numb|faint|tired|asleep|alert|stable|calm|safe|busy|upset|angry|ill|dead"
     r"|drunk|\w{3,}(?:ed|ous|ic|less|ful|able))(?=\s*[.,;]| (?:and|but|in|on|at|by|to|up|for|with)\b))"
+    r"|(?:found|heard|saw|seen)\s+her\s+\w+ing(?=[.,;]| (?:and|at|in|on)\b)"
     # "causes her pain"
     r"|caus\w+\s+her\s+(?:\w+ )?(?:pain|distress|discomfort|concern|trouble|problems|anxiety|difficulty)(?! to))\b"
 )
