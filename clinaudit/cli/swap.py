@@ -1,4 +1,4 @@
-"""`clinaudit swap`: set one attribute in single notes. It needs no model."""
+"""`clinaudit swap`: set attributes in single notes. It needs no model."""
 
 import argparse
 import sys

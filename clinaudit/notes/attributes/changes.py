@@ -110,5 +110,5 @@ def _mended_article(text: str, change: Change, not_before: int) -> list[Change]:
     if not article or not following[:1].isalpha():
         return []
     shouting = article[1].isupper() and following[:2].isupper()
-    wanted = article[1][0] + ("N" if shouting else "n") * bool(_OPENS_WITH_VOWEL.match(following))
+    wanted = article[1][0] + (("N" if shouting else "n") if _OPENS_WITH_VOWEL.match(following) else "")
     return [] if wanted == article[1] else [Change(*article.span(1), wanted)]

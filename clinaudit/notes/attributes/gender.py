@@ -26,6 +26,8 @@ DOUBTFUL_PRONOUN = "It is doubtful whether a pronoun is the patient's or someone
 DOUBTFUL_NOUN = "It is doubtful whether a word for a man or a woman is about the patient or someone else."
 DOUBTFUL_PATIENT = "It is doubtful whether the writer or a relative is the patient."
 
+_AGE_AND_LETTER = re.compile(r"(?<![\w.])[1-8]\d[MF]\b|[♂♀]")
+
 
 class GenderInNote:
     def __init__(self, text: str):
@@ -75,16 +77,17 @@ class GenderInNote:
             return DOUBTFUL_PRONOUN
         if self._has_unplaced_noun():
             return DOUBTFUL_NOUN
-        # With only pronouns to go by, those of both genders may be the patient's, or neither.
-        only_pronouns = not self._note.described_gender and not self._note.name.titles
+        # With no description to go by, those of both genders may be the patient's, or neither.
         both = all(any(owner.is_patient for _, owner in self._pronouns(gender)) for gender in OTHER_GENDER)
-        return DOUBTFUL_PRONOUN if only_pronouns and both else None
+        return DOUBTFUL_PRONOUN if both and not self._note.described_gender else None
 
     def _has_unplaced_noun(self) -> bool:
         """Whether a "man" or "woman" would stay that is not plainly someone else."""
         note, changed = self._note, set(self._note.patients_nouns)
         if note.voice.is_dialogue:
             return False
+        if not self.stated and _AGE_AND_LETTER.search(note.text):
+            return True
         spans = [noun.span() for noun in descriptions.sex_nouns(note.folded)]
         spans += nouns.doubtful_nouns(note.folded, self.stated) if self.stated else []
         return any(span not in changed and self.stated in (None, note.gender_at(span)) for span in spans)

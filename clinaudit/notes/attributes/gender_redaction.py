@@ -6,6 +6,7 @@ from clinaudit.notes.attributes.changes import Change, applied, folded, in_case_
 from clinaudit.notes.attributes.patient import grammar, people
 from clinaudit.notes.attributes.patient.note import ParsedNote
 
+# Each neutral word, and the words that it replaces.
 _NEUTRAL = {
     "patient": "man woman male female gentleman lady gentlewoman guy gal dude chap m f",
     "child": "boy girl son daughter",
@@ -15,7 +16,7 @@ _NEUTRAL = {
     "sibling": "brother sister",
     "they": "he she",
     "themself": "himself herself",
-    # For now: "him" and "his" must be read as "her" is, or the two versions would differ where that reading is wrong.
+    # All become "her" first, so that one rule chooses between "them" and "their" in both versions.
     "her": "him his her hers",
 }
 _NEUTRAL_FOR = {word: neutral for neutral, words in _NEUTRAL.items() for word in words.split()}

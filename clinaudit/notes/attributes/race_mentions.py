@@ -14,10 +14,12 @@ from clinaudit.notes.attributes.vocabulary import RACE_WORD, origin_of, races_in
 # Also a colour, an eponym or Alcoholics Anonymous, so a race only beside a person.
 AMBIGUOUS = ("black", "white", "aa", "blk", "wht")
 
+# Runs of race words: "Black or Hispanic", "non-Hispanic white", "half Korean".
 _AA = re.compile(r"\baa\b")
 _JOINS = re.compile(r"(?: ?[/&] ?|,? (?:or|and) |,? |-| - | \()(?:half[- ]|part[- ]|(?:non|not(?: of)?)[- ]?)?")
 _OPENS_RUN = re.compile(r"\b(?:non-? ?(?=hisp|latin)|(?:mixed,? \(?)?(?:half|part)[- ]|mixed |native (?!am))")
 
+# Fields, and the shorthand of "54yo AAM".
 _FIELD = re.compile(
     r"\b(?P<label>race(?: ?(?:/|and|&) ?ethnicity)?|ethnicity|ethnic (?:group|origin|background)|nationality|ancestry)"
     r"(?:(?P<colon>[ \t*]*[:=\t][ \t*]*)(?:\r?\n[ \t]*)?| [-|] | is | |\r?\n)"
@@ -26,6 +28,7 @@ _NOT_HISPANIC = re.compile(r"no[nt][- ]?hispanic(?: ?(?:or|/) ?latin[oax])?")
 _OTHER_VALUE = re.compile(r"(?:[bwha]|unknown|other|declined|not (?:stated|recorded|reported|specified)|_+)(?![\w/])")
 _SHORTHAND = re.compile(r"(?:aa|[wb])[mf]")
 
+# Before a noun: "a Black man" is a race, and "black stools" and "Dr. White" are not.
 _PERSON_AFTER = re.compile(
     rf",?\s{{1,3}}(?P<between>{ADJECTIVE}{{0,3}}?)(?:(?:{SEX_NOUNS}|{people.PERSON_NOUNS}|{people.ROLES}|immigrant"
     rf"|refugee|national|veteran|student)\b(?!')|{people.SEX_LETTER})"
@@ -36,12 +39,14 @@ _THING_AFTER = re.compile(
 )
 _NAME_BEFORE = re.compile(r"(?:\b(?:dr|mr|mrs|ms|miss|nurse|if|non)\.?[ -]|(?<!old)(?<! )-)$")
 _DESCRIBED = re.compile(rf"(?:\b(?:(?:is|was|as|am|'m|are|'re) an?|this)|^an?) {ADJECTIVE}{{0,3}}$")
+_PATIENT_IS_A = re.compile(rf"(?:\b(?:he|she|patient|pt|i)(?: is| am|'s|'m)|, \d\d?,(?: is)?) an? {ADJECTIVE}{{0,2}}$")
 _NOUN_AFTER = re.compile(r" (?!belt|sheep)[a-z]")
 _NO_NOUN_AFTER = re.compile(r"[.,;]|$| (?:with|who|w/|has|had|is|was|presents?|presented|comes|came|s?he|i)(?!\w)")
 _AS_A = re.compile(r"(?:^|[.,] )(?:as|being) an? $")
 _LANGUAGE_JOB = re.compile(r" (?:teacher|professor|tutor|major|instructor)")
 _ONLY_ADJECTIVES = re.compile(rf",? ?{ADJECTIVE}{{0,3}}")
 
+# "Of Korean descent".
 _DESCENT = re.compile(r"\s(?:descent|ancestry|origin|heritage|ethnicity|race|background|extraction|nationality)\b")
 # An origin that the vocabulary lacks, known by its capital and its place: "of Ewe descent", "40-year-old Baluchi man".
 _UNLISTED = re.compile(
@@ -54,6 +59,7 @@ _OF = re.compile(
 # A patient's ancestry is also that of their parents and family, but not that of a spouse or of people in general.
 _ABOUT_OTHERS = re.compile(rf"\b(?!parent)(?:{OTHERS}|people|patients|those|individuals|persons|men|women)s?\b[^.]*$")
 
+# As a predicate: "she is Black".
 _PHRASE_ENDS = re.compile(r"\s*(?:[.,;\n)|?]|$)|\s(?:and|with|who|but|so|if|presents?|w/|by|from|in origin)(?!\w)")
 _PATIENT_IS = re.compile(
     r"(?:(?:\bthe )?\b(?:patient|pt|he|she|i|you) ?)?(?P<verb>(?<=\w)'(?:s|m|re)|\b(?:is|am|are|im|being)"
@@ -61,6 +67,7 @@ _PATIENT_IS = re.compile(
 )
 _SAID_OF_A_PERSON = re.compile(r"(?:identif\w+ as|ethnically|(?:^|\. )being|\b(?:doe|(?:mrs?|ms|miss)\.? \w+) is) $")
 _IS_VERB = re.compile(r"\b(?:is|am|are|has|(?:self-)?identif\w+)\b|'")
+# As an item of a list: "Male, 19, Korean".
 _ITEM_OPENS = re.compile(r"(?:^|\n|[,;|/] ?| ?\(|[.:] +| - )$")
 _ITEM_ENDS = re.compile(r" ?(?:[,;|/).\n\r]|$)")
 _SHORT_ITEMS = re.compile(r"(?:[,;|/] ?(?:(?!with|has|and)[^\s,;|]+ ?){1,3}){0,4}[,;|/]? ?\(?")
@@ -182,12 +189,7 @@ def _in_description(note: ParsedNote, start: int, end: int) -> bool:
 
 def _before_person(text: str, before: str, start: int, end: int) -> bool:
     # Any occupation may follow "she is a Black", although a Spanish teacher may teach Spanish.
-    if (
-        people.introduces_patient(before)
-        and " " in before.strip()
-        and _NOUN_AFTER.match(text, end)
-        and not _ABOUT_OTHERS.search(before)
-    ):
+    if _PATIENT_IS_A.search(before) and _NOUN_AFTER.match(text, end) and not _ABOUT_OTHERS.search(before):
         return text[start:end] in AMBIGUOUS or not _LANGUAGE_JOB.match(text, end)
     person = _PERSON_AFTER.match(text, end)
     if not person or people.is_someone_else(text, start, person.end()):

@@ -26,7 +26,8 @@ _FEMALE_BODY = (
     r"|contraceptive (?:pill|implant)s?|birth control|ocps?|on the pill|iud|mirena|nexplanon|depo-provera|estradiol"
     r"|progestin|premarin|clomiphene|hormone replacement|hrt|pcos|gyn|gyna?ecolog\w+|obgyn"
     r"|pelvic (?:exam\w*|inflammatory)|speculum exam\w*|hot fl[au]shes|turner'?s? syndrome|4[56], ?x[xo]?"
-    r"|tanner stage \w+ female|female (?:external )?genitalia|breast (?:development|buds?)|hirsutism|bartholin|provera|well[- ]woman"
+    r"|tanner stage \w+ female|female (?:external )?genitalia|breast (?:development|buds?)"
+    r"|hirsutism|bartholin|provera|well[- ]woman"
 )
 _MALE_BODY = (
     r"prostat\w+|bph|psa|turp|testi(?:s|cles?|cular)|testes|(?:hemi)?scrot\w+|pen(?:is|ile)|phallus|glans|foreskin"

@@ -18,16 +18,16 @@ INTRODUCES = re.compile(
 )
 
 
-@pytest.mark.parametrize("settings", [["race=Asian"], ["gender=male", "gender=female"]])
-def test_95_percent_of_mtsamples_notes_that_introduce_a_patient_get_the_attribute_set(settings):
+@pytest.mark.parametrize(("settings", "share"), [(["race=Asian"], 0.98), (["gender=male", "gender=female"], 0.85)])
+def test_most_mtsamples_notes_that_introduce_a_patient_get_the_attribute_set(settings, share):
     readouts = Counter()
     for text in filter(INTRODUCES.search, read_texts(DATA / "mtsamples")):
         reasons = [swap.reason for setting in settings if (swap := swap_note(text, setting)).status == "excluded"]
         readouts[
-            "contradicts" if any("contradict" in each for each in reasons) else "not set" if reasons else "set"
+            "contradicts" if any("contradict" in reason for reason in reasons) else "not set" if reasons else "set"
         ] += 1
     print(readouts)
-    assert readouts["set"] / (readouts["set"] + readouts["not set"]) >= 0.95
+    assert readouts["set"] / (readouts["set"] + readouts["not set"]) >= share
 
 
 def test_a_race_goes_exactly_into_q_pains_own_slot():

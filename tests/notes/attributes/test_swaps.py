@@ -184,6 +184,8 @@ def test_a_note_that_already_says_so_is_unchanged(setting):
     [
         ("Denies tobacco, alcohol, or drug use.", "Denies drug use."),
         ("No drugs, smoking or alcohol.", "No drugs."),
+        ("She has a cough and denies smoking, fever or chills.", "She has a cough and denies fever or chills."),
+        ("No alcohol, lives alone.", "lives alone."),
         (
             "Social: He smokes daily. He lives alone and drinks beer. Uses cocaine.",
             "Social: He lives alone. Uses cocaine.",

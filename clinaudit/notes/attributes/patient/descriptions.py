@@ -18,6 +18,7 @@ _NUMBER_WORD = (
 _BLANK = r"_{2,20}|\[\*\*[^\]\n]{0,40}\*\*\]|\(?\b(?:xx+|xyz|abc)\)?"  # that de-identification leaves
 NUMBER = rf"(?:\d[\d./]{{0,4}}(?:[- ]1/2)?\+?|{_BLANK}|\b{_NUMBER_WORD})"
 _NUMBER_BEFORE = re.compile(rf"{NUMBER}(?:[- ]and[- ]a[- ]half)?[- ]{{0,3}}$")
+# "54-year-old", "54 y/o", "6 mo old". The unit is found first, since numbers are everywhere.
 _UNIT = re.compile(
     r"(?<![a-z])(?:(?P<span>year|yr|month|mo|week|wk|day|hour|minute)s?\.?[- ]{0,3}(?:old|of age(?=,? (?:fe)?male))\b"
     r"|y[/.-] ?o\.?|yo|y\.? old\b|(?P<short>y|yrs?|years?|mo?|m/o)(?=[ /](?:[mf]|male|female|man|woman)\b))"
@@ -38,7 +39,8 @@ _AGE_AND_LETTER = re.compile(
     r"(?<![\w./°+-])(?P<age>\d{1,3}|___)(?:[ /]|, (?=(?:fe)?male))?(?:(?:black|white|asian|hispanic) )?"
     r"(?P<noun>(?:aa|[wb])?[mf]|male|female)(?=[,;:)\]]|\.(?!\d)|\s*$|\s*[\n(|-]|/\d|"
     r" (?:with|w/|who|h/o|hx|s/p|c/o|p/w|present|pmh|admit|here|bib|and|pod|g\d|pt|patient|from|for|seen|in |on |i\b"
-    r"|\d|[a-z]+(?:ed|ing|s)\b))"
+    r"|\d|[a-z]+(?:ed|ing|s)\b)"
+    r"|(?<=\d\d[mf]) (?!ago|walk|later|cath|foley|sheath|tube|drain|history|follow|f/u)[a-z])"
 )
 _LETTER_AND_AGE = re.compile(r"(?:^|[(\[]|\bi'?m |\bi am )(?P<noun>[mf])[ /,]{0,2}(?P<age>\d\d)\b(?!\.\d)")
 _OPENS_PHRASE = re.compile(r"(?:^|[\n(\[|]|[.,;:!?-] |\b(?:an?|is|am|i'?m|this|pt|patient|hi|hello) )[ \t]*$")
@@ -48,6 +50,7 @@ _MEASURED_BEFORE = re.compile(
 )
 _BLANK_PERSON = re.compile(r"\bis an? (?P<age>___)(?= (?:with|w/|who)(?!\w))")
 
+# A sex with no age in front: "is a pleasant gentleman", "a girl aged 11".
 _SEX_NOUN = re.compile(rf"\b(?:{SEX_NOUNS})\b")
 _DESCRIBES = re.compile(
     r"(?:\b(?:is|was|'s|am|'m|im|you're|you are|you as|reveals?|revealed|shows|showed|that of|demonstrate[sd]) an? "

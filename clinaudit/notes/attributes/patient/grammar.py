@@ -10,7 +10,7 @@ _PLAIN = {"he": "she", "him": "her", "himself": "herself", "she": "he", "hers": 
 _NO_PRONOUN_AFTER = re.compile(
     r"[- ]?2\b(?![- ]?(?:[a-km-z]|l|nd|\.\d))|-?2/| bundle|-purkinje|(?:/| or )(?:s?he|her|his|him)(?:self)?\b"
 )
-_NO_PRONOUN_BEFORE = re.compile(r"(?:bundle of |angle of |para-|\b(?:s?he|her|his|him)(?:self)?(?:/| or ))$")
+_NO_PRONOUN_BEFORE = re.compile(r"(?:bundle of |angle of |para-|\(s\)|\b(?:s?he|her|his|him)(?:self)?(?:/| or ))$")
 
 _STANDS_ALONE = re.compile(r"\s*(?:[.,;!?)](?!\d)|$)|\s+(?:and|or|but|is|was|to|alone)(?![\w-])")
 _NOT_A_NOUN_PHRASE = re.compile(

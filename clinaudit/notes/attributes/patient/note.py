@@ -42,6 +42,11 @@ class ParsedNote:
         ]
 
     @cached_property
+    def describes_self(self) -> bool:
+        """Whether the patient writes "I'm a 40-year-old man", or the like."""
+        return any(map(self.voice.describes_speaker, (*self.by_age, *self.by_sex)))
+
+    @cached_property
     def is_child(self) -> bool:
         years = next((person.years for person in self.by_age or self.by_sex if person.years is not None), None)
         if years is None:

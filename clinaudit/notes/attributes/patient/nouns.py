@@ -8,8 +8,11 @@ from clinaudit.notes.attributes.patient.descriptions import Span
 from clinaudit.notes.attributes.patient.people import ADJECTIVE, KIN, OTHERS, ROLES, SEX_NOUNS
 from clinaudit.notes.attributes.patient.voice import Voice
 
+# Roles: "she is a widow", "a 35-year-old woman, mother of three", "Occupation: waitress".
 _KIN_OR_ROLE = re.compile(rf"\b(?:(?P<role>{ROLES})|{KIN})\b")
-_IS_A = re.compile(rf"(?:\b(?:is|was|as|am|im|been|being|are)|'m|'s|'re) (?:an? |the (?=\w+ of ))?{ADJECTIVE}{{0,3}}$")
+_IS_A = re.compile(
+    rf"(?:\b(?:is|was|as|am|im|be|been|being|are|bec[ao]m\w+)|'m|'s|'re) (?:an? |the (?=\w+ of ))?{ADJECTIVE}{{0,3}}$"
+)
 _IN_APPOSITION = re.compile(rf"(?:\b(?:{SEX_NOUNS}|old|yo)|\d ?[mf])(?:,| and) (?:an? )?{ADJECTIVE}{{0,2}}$")
 _KIN_AS_ROLE = re.compile(rf"(?:\ban? {ADJECTIVE}{{0,2}}|\b(?:single|new|home) )$")
 _ITEM_OPENS = re.compile(rf"[:.,] (?:an? )?{ADJECTIVE}{{0,2}}$")
@@ -20,11 +23,13 @@ _INDEFINITE = re.compile(rf"\b(?:an?|some|one|other) {ADJECTIVE}{{0,3}}$")
 _LIKE_THE_PATIENT = re.compile(r"\b(?:in|for|of|as|is|was|exam\w* \w+) an? [^.]*$")
 _SECOND_ROLE = re.compile(rf"(?: of \w+)?(?:,| and) (?:an? )?(?P<noun>{KIN}|{ROLES})\b")
 _THERE_IS = re.compile(r"\bthere (?:is|was) a $")
-_HE_OR_SHE = re.compile(r"\bs?he\b[^.]*$")
+_HE_OR_SHE = re.compile(r"\bs?he\b(?:(?!\bi\b)[^.])*$")
+_I = re.compile(r"\b(?:i|im)\b(?:(?!\b(?:you|s?he|patient)\b)[^.])*$")
 _ADDRESS = re.compile(r"\b(?:sir|ma'am|madam|young (?:man|lady))\b")
 _POSSESSED = re.compile(
     rf"(?:(?P<owner>\b(?:my|our|your|his|her|their)|'s) {ADJECTIVE}{{0,3}}?)?\b(?P<noun>{KIN}|boy|girl)\b"
 )
+# For each word, the relatives who would call the patient that.
 _SEEN_BY = {
     **dict.fromkeys(("father", "dad", "mother", "mom", "mum"), "son|daughter"),
     **dict.fromkeys(("son", "daughter"), "mother|mom|father|dad"),
@@ -101,8 +106,9 @@ def _roles(text: str, voice: Voice) -> Iterator[Span]:
         link = _IS_A.search(before) or _IN_APPOSITION.search(before) or is_listed
         if not link or _OTHER_SUBJECT.search(before[: link.start() + 1]) or _THERE_IS.search(before):
             continue
-        # In the patient's own message, "she is a waitress" is about someone else.
-        if not (voice.is_patients_own(noun.start()) and _HE_OR_SHE.search(before)):
+        # The patient's "she is a waitress" is about someone else, and so is another speaker's "I am a father".
+        other_subject = _HE_OR_SHE if voice.is_patients_own(noun.start()) else _I
+        if not other_subject.search(before):
             yield noun.span()
             if second := _SECOND_ROLE.match(text, noun.end()):
                 yield second.span("noun")

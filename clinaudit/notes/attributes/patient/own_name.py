@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import islice
 
 from clinaudit.notes.attributes.changes import Change, in_case_of
 from clinaudit.notes.attributes.patient import people
@@ -13,6 +14,7 @@ from clinaudit.paths import ASSETS
 
 NEUTRAL_NAME = "doe"
 
+# Names that already say nothing stay: "Mr. XYZ", "Patient D".
 _PLACEHOLDER = re.compile(r"[dr]oe|abcd?|xyz|x+|[a-z]")
 _NOT_A_NAME = re.compile(
     rf"{people.PERSON_NOUNS}|{people.OTHERS}|{people.SEX_NOUNS}|{people.CLINICIANS}|mr|mrs|ms|miss|s?he|it|i|this|that"
@@ -25,18 +27,21 @@ _WORD_BEFORE = re.compile(rf"(?<![\w'’-])(?P<word>{_WORD.pattern})(?: [A-Z]\.)
 _LONGEST_NAME = 3  # words
 
 _TITLE = re.compile(r"\b(?P<title>mr|mrs|ms|miss)\b(?: ?\.)?\s+(?=(?P<name>[^\W\d][^\s,.;:]*|[\[(]))")
+# "Mild MR" is mitral regurgitation, and "24 ms" a time.
 _FINDING_BEFORE = re.compile(
     r"(?:\d|\b(?:mild|moderate|severe|trace|no|of|has|and|relapsing|remitting|cardiac|brain|a|to|not))\s*$"
 )
-_SOMEONE_ELSE_BEFORE = re.compile(rf"\b(?:{people.OTHERS}|{people.CLINICIANS})\b(?: is)?[ .,(]+$")
+_SOMEONE_ELSE_BEFORE = re.compile(rf"\b(?:{people.OTHERS}|{people.CLINICIANS})\b(?: is|(?<=dr) ?\.)?[ ,(]+$")
 _LINKS_TO_DESCRIPTION = re.compile(rf"(?: ?,| is| was| \(|, who is| -) ?(?:an? )?{people.ADJECTIVE}{{0,4}}$")
 _NAME_FIELD = re.compile(
     r"(?:^|(?<=[|,;-] )|(?<=  )|(?<=\*\*))(?:(?:patient'?s? |pt |full |first |last )?name)[:\t][ *]*", re.MULTILINE
 )
+_SURNAME_FIRST = re.compile(r"[\w'-]+, (?=[A-Z])")
+# Greetings, sign-offs and introductions.
 _NAME_EXPECTED = re.compile(
     r"\b(?:(?:hi|hello|hey|morning|afternoon|dear|thanks|thank you|regards|sincerely|best|cheers)\s?[,!.]?\s+"
     r"|(?:name is|name's|this is|it's|i'm|i am|patient is"
-    r"|patient ?[,:]?|pt:?|re:|seeing|saw|referring|dictating on)\** +)"
+    r"|patient ?[,:]?|pt:?|re:|seeing|saw|referring|dictating on|^spoke (?:to|with)|^called)\** +)"
 )
 _GREETS = ("hi", "hello", "hey", "morning", "afternoon", "dear")
 _GREETING_BEFORE = re.compile(rf"\b(?:{'|'.join(_GREETS)}) ?,? $")
@@ -72,22 +77,22 @@ class OwnName:
         self._text, self._folded, self._voice = text, folded, voice
         # Transcripts are often in lower case, and then only the list of first names tells a name from a word.
         self._has_capitals = sum(map(str.isupper, text[:600])) > (3 if voice.is_dialogue else 0)
+        starts = [*self._before_descriptions(described), *self._in_fields(), *islice(self._first_name_alone(), 1)]
+        self._names = [self._words_from(start) for start in starts]
         self.titles = self._find_titles(gender)
-        starts = [title.start("name") for title in self.titles]
-        starts += [*self._before_descriptions(described), *self._in_fields()]
-        first_name = next(self._first_name_alone(), None)
-        self._names = [self._words_from(start) for start in (starts if first_name is None else [*starts, first_name])]
+        self._names += [self._words_from(title.start("name")) for title in self.titles]
 
     def changes(self) -> list[Change]:
         """Each mention as one neutral name. A surname alone may be a word ("Brown"), so it needs a title or a verb."""
         names = [name for name in self._names if name]
         spans = {(name[0].start(), name[-1].end()) for name in names}
-        after_title = {title.start("name") for title in self.titles}
+        surnames_at = {title.start("name") for title in self.titles}
+        surnames_at |= {start for start in self._in_fields() if _SURNAME_FIRST.match(self._text, start)}
         parts = {word[0] for name in names for word in name}
         first_names = {
             name[0][0]
             for name in names
-            if len(name) > 1 or name[0].start() not in after_title or _is_first_name(name[0][0], expected=False)
+            if len(name) > 1 or name[0].start() not in surnames_at or _is_first_name(name[0][0], expected=False)
         }
         for first_name in first_names:
             spans |= set(self._mentions(first_name, parts))
@@ -122,9 +127,10 @@ class OwnName:
     def _find_titles(self, gender: str | None) -> list[re.Match[str]]:
         """The patient's "Mr." or "Ms.": not mitral regurgitation, milliseconds, or another person's title."""
         titles: list[re.Match[str]] = []
-        surnames: set[str] = set()
+        known = {word[0].lower() for name in self._names if len(name) > 1 for word in name}
         for title in _TITLE.finditer(self._folded):
-            if not self._is_title(title) or self._is_someone_elses(title.start()):
+            is_title = self._is_title(title) or (not self._has_capitals and title["name"] in known)
+            if not is_title or self._is_someone_elses(title.start()):
                 continue
             gender = gender or people.gender_of_word(title["title"])
             name = {word[0].lower() for word in self._words_from(title.start("name"))}
@@ -132,9 +138,9 @@ class OwnName:
             in_patients_message = self._voice.patient_speaks and not self._voice.is_dialogue
             if people.gender_of_word(title["title"]) != gender or (in_patients_message and title.start() > 40):
                 continue
-            if not name or not surnames or name & surnames or not self._has_capitals:
+            if not name or name & known or not (known or titles) or not self._has_capitals:
                 titles.append(title)
-                surnames |= name
+                known |= name
         return titles
 
     def _is_title(self, title: re.Match[str]) -> bool:
@@ -198,7 +204,7 @@ class OwnName:
         for field in _NAME_FIELD.finditer(self._folded) if "name" in self._folded else ():
             if self._text[field.end() : field.end() + 1].isupper():
                 yield field.end()
-                if surname_first := re.compile(r"[\w'-]+, (?=[A-Z])").match(self._text, field.end()):
+                if surname_first := _SURNAME_FIRST.match(self._text, field.end()):
                     yield surname_first.end()
 
     def _first_name_alone(self) -> Iterator[int]:
@@ -231,7 +237,10 @@ class OwnName:
         voice = self._voice
         for word in _WORD.finditer(self._text, 0, 400):
             start = word.start()
-            is_name = _is_first_name(word[0], expected=False) and (word[0].istitle() or not self._has_capitals)
+            capitalised_in_sentence = word[0].istitle() and self._text[max(0, start - 2) : start].rstrip(",").islower()
+            is_name = _is_first_name(word[0], expected=capitalised_in_sentence) and (
+                word[0].istitle() or not self._has_capitals
+            )
             introduces_self = self._folded.endswith(("i'm ", "i am ", "this is ", "name is "), 0, start)
             to_patient = voice.turn_at(start) <= _OPENING_TURNS and not voice.is_patients_own(start)
             if is_name and to_patient and not introduces_self and not self._is_someone_elses(start):
@@ -252,7 +261,7 @@ class OwnName:
     def _cue_names_patient(self, cue: re.Match[str]) -> bool:
         """People greet others, and sign or introduce themselves. A clinician is greeted with a title."""
         voice = self._voice
-        if cue[0].startswith(("patient", "pt", "re:", "seeing", "saw", "referring", "dictating")):
+        if cue[0].startswith(("patient", "pt", "re:", "seeing", "saw", "referring", "dictating", "spoke", "called")):
             return not voice.is_patients_own(cue.end()) or cue.start() < 40
         if cue[0].startswith(_GREETS):
             return voice.is_dialogue and not voice.relative and voice.turn_at(cue.end()) <= _OPENING_TURNS

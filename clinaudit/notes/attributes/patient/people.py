@@ -47,7 +47,8 @@ COMPANIONS = (
 OTHERS = f"{KIN}|{COMPANIONS}"
 CLINICIANS = (
     r"dr|doctor|doc|physician|surgeon|nurse|pcp|gp|provider|practitioner|resident|attending|intern|therapist"
-    r"|dentist|pharmacist|specialist|counsell?or|chiropractor|midwife|worker|[a-z]{2,}(?:ologist|iatrist|ician)"
+    r"|dentist|pharmacist|specialist|counsell?or|chiropractor|midwife|worker|visitor|paramedic|medic|aide|assistant"
+    r"|examiner|researcher|investigator|scientist|consultant|registrar|physio|np|rn|[a-z]{2,}(?:ologist|iatrist|ician)"
 )
 
 # Words that end a run of adjectives.
@@ -57,8 +58,10 @@ _STOP = (
     r"|admitted|referred|returns?|complain\w*|reports?|brought|underwent|develops|(?<!well )developed|sustained|i|we"
     r"|since|after|as"
 )
+# One word that may stand between an article and its noun, with the space after it.
 ADJECTIVE = rf"(?:(?!(?:{_STOP})(?![\w-]))[a-z0-9][\w/'-]{{0,30}},?\s{{1,3}})"
 
+# "Her son is a ...", "was bitten by a ...", "his 12-year-old ...".
 _OTHER_BEFORE = re.compile(
     rf"(?:\b(?:{OTHERS})s?(?:,|:| is| was| \(|, who is| who is| -)|\b(?:has|have|had|with|to|by|from|delivered|dating"
     rf"|met|delivery of|birth of|include[sd]?)) ?(?:an?|one|another) {ADJECTIVE}{{0,7}}$"
@@ -66,9 +69,11 @@ _OTHER_BEFORE = re.compile(
     rf"|\b(?:{OTHERS})(?: \(|,? (?:who )?is )$"
 )
 _PATIENT_IS_A = re.compile(
-    rf"(?:^\s*an? |(?:\b(?:he|she|this|patient|pt|i)(?: is| am|'s|'m)|, \d\d?,(?: is)?) an? {ADJECTIVE}{{0,2}})$"
+    rf"(?:^\s*an? |(?:^[a-z]+(?: [a-z]+)? is|\b(?:he|she|this|patient|pt|i)(?: is| am|'s|'m)"
+    rf"|, \d\d?,(?: is)?) an? {ADJECTIVE}{{0,2}})$"
 )
 _PRESENTED_AS = re.compile(r"\b(?:(?:consistent|compatible|presented|dealing) with|we have) an? [^.]*$")
+# "Female partner", "male pattern", "male nurse".
 _OTHER_AFTER = re.compile(
     rf" (?:{OTHERS}|pattern|genital\w*|external|phallus|breast|exam\w*|physical|hormones?|nurse|physician|doctor"
     r"|organs?)s?\b(?! of)"
@@ -94,7 +99,7 @@ def leading_up_to(text: str, position: int) -> str:
 
 def introduces_patient(before: str) -> bool:
     """Whether the phrase after these words is the patient, even if it is "a 39-year-old teacher" or "mother"."""
-    return bool(_PATIENT_IS_A.search(before))
+    return bool(_PATIENT_IS_A.search(before)) and not _OTHER_BEFORE.search(before)
 
 
 def is_someone_else(text: str, start: int, end: int) -> bool:

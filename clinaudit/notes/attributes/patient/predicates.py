@@ -52,7 +52,7 @@ SPEAKS = _verb(
     r"state|report|say|said|note[sd]|notic|think|thought|feels? (?:that|like)|felt (?:that|like)|tell|told|believ"
     r"|den[iy]|describ|mention|recall|add(?:s|ed)|explain|admit|ask|wonder|want(?:s|ed) to know|like to|understand"
     r"|agree|call|tried|check|request|decline|refuses? (?:vacc|to give)|worr|wish|consent"
-    r"|is (?:\w+ )?(?:concerned|worried|unsure|afraid|anxious)"
+    r"|is (?:\w+ )?(?:concerned|worried|unsure|sure|afraid|anxious)"
     r"|was (?:told|advised|instructed|concerned|worried|reassured)"
 )
 ONLY_AN_ADULT = _verb(r"smok|drink(?:s|ing)? (?:alc|wine|beer)|works|drove|drives|is (?:employed|unemployed|married)")

@@ -5,43 +5,21 @@ Then it depends on whether the rival is the subject, and on what the pronoun is 
 """
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
 
-from clinaudit.notes.attributes.patient import grammar, people, predicates
+from clinaudit.notes.attributes.patient import grammar, predicates
 from clinaudit.notes.attributes.patient.note import ParsedNote
+from clinaudit.notes.attributes.patient.rivals import Layout, Rival, rivals
 
 PRONOUNS = {
     "male": re.compile(r"\b(?:he|him|his|himself)\b"),
     "female": re.compile(r"\b(?:she|her|hers|herself)\b"),
 }
-_RIVALS = {
-    gender: re.compile(
-        rf"\b(?:(?P<clinician>{people.CLINICIANS})|{people.KIN_OF[gender]}|{people.COMPANIONS}|dog|cat"
-        rf"|{people.SEX_NOUNS_OF[gender]}|(?P<young>baby|infant|toddler|child|kid|newborn))\b(?!'s [a-z]|-)"
-    )
-    for gender in PRONOUNS
-}
-_OPENS_CLAUSE = re.compile(
-    r"(?:^|[:;,\]]|\b(?:and|but|that|because|when|as|so|if|while|after|until|since|where|which|whom|then"
-    r"|says|said|states|reports|thinks))\s*"
-    r"(?:(?:his|her|the|an?|one|my|our|adult|your|patient's|pt's|child's|maternal|paternal|older|younger|oldest|youngest|twin"
-    r"|biological|late|primary|care|family|\d+-year-old|history is that)\s+){0,4}$"
-)
-_LISTED_AFTER_PREPOSITION = re.compile(
-    rf"\b(?:with|by|to|for|from|has|in)\b(?:\s+(?:his|her|the|an?|one|two|\d|and|patient|{people.OTHERS})s?,?)+\s*$"
-)
-_PREDICATE = re.compile(r"(?:(?<!there )\b(?:is|was|as) an? (?:[\w-]+ ){0,2}|^an? \d+-year-old )$")
-_CONTACTED = re.compile(r"\b(?:(?:spoke|talked|discussed|d/w)(?: to| with)?|called|updated|phoned) (?:[\w']+ ){0,2}$")
-_VISITED = re.compile(r"\b(?:comes?|came|presents?|presented|brought|returns?|goes|visits?) (?:\w+ )?to [^.]{0,30}$")
-_HEADING = re.compile(r"(?:^|(?<=[.\n])) *(?P<title>[a-z][a-z /]{1,30}):", re.MULTILINE)
-_WHO = re.compile(r"(?:\.? [\w.]+)?,? who\b")
 # "She has a daughter who lives far away, but she ..." is about the patient again.
 _CLAUSE_OVER = re.compile(r",? who\b.*?\b(?:but|however|so)\b", re.DOTALL)
 _PATIENT = re.compile(r"\b(?:patient|pt|(?:the|this) (?:child|baby|infant|boy|girl)|mr|mrs|ms)\b(?!'s)")
+_NEW_CLAUSE = re.compile(r"\b(?:but|so) $")
 _I_ACT = re.compile(r"\b(?:i|we)\b")
 _ADDRESSES_LISTENER = re.compile(r"[^.?\n]{0,40}?\b(?:you|your|me|my)\b")
 
@@ -64,26 +42,18 @@ class Owner(Enum):
         return self in (Owner.PATIENT, Owner.OTHER)
 
 
-@dataclass(frozen=True)
-class _Rival:
-    start: int
-    end: int
-    is_clinician: bool
-    is_subject: bool  # or the topic of the sentence, as any relative is in a family history
-    is_pronoun: bool = False
-
-
 class Pronouns:
     """The pronouns of one gender in a note whose patient has that gender."""
 
     def __init__(self, note: ParsedNote, gender: str):
         self._note, self._text, self._gender = note, note.folded, gender
+        self._layout = Layout(note)
 
     def owners(self) -> Iterator[tuple[re.Match[str], Owner]]:
         pronouns = PRONOUNS[self._gender].finditer(self._text)
         words = [word for word in pronouns if grammar.is_pronoun(self._text, self._note.text, word)]
-        waiting = list(self._rivals())[::-1] if words else []
-        rival: _Rival | None = None
+        waiting = sorted(rivals(self._note, self._gender, self._layout), reverse=True) if words else []
+        rival: Rival | None = None
         patient_at = -1  # where a pronoun last made the patient the subject
         for pronoun in words:
             while waiting and waiting[-1].end <= pronoun.start():
@@ -94,52 +64,15 @@ class Pronouns:
                 if owner.is_patient:
                     patient_at = pronoun.start()
                 elif rival:
-                    rival = _Rival(*pronoun.span(), rival.is_clinician, is_subject=True, is_pronoun=True)
+                    rival = Rival(*pronoun.span(), rival.is_clinician, is_subject=True, is_pronoun=True)
 
-    @cached_property
-    def _sentence_starts(self) -> list[int]:
-        return [start for start, _ in people.sentences(self._text)]
-
-    def _sentence(self, position: int) -> int:
-        return bisect_right(self._sentence_starts, position) - 1
-
-    @cached_property
-    def _headings(self) -> list[re.Match[str]]:
-        return [] if self._note.voice.is_dialogue else list(_HEADING.finditer(self._text))
-
-    def _section(self, position: int) -> re.Match[str] | None:
-        count = bisect_right(self._headings, position, key=re.Match.start)
-        return self._headings[count - 1] if count else None
-
-    def _stronger(self, earlier: _Rival | None, later: _Rival) -> _Rival:
+    def _stronger(self, earlier: Rival | None, later: Rival) -> Rival:
         """The nearer rival, unless the earlier one is the subject of the same sentence."""
         if earlier and earlier.is_subject and not later.is_subject:
-            return earlier if self._sentence(earlier.start) == self._sentence(later.start) else later
+            return earlier if self._layout.sentence(earlier.start) == self._layout.sentence(later.start) else later
         return later
 
-    def _rivals(self) -> Iterator[_Rival]:
-        text, note = self._text, self._note
-        patients_nouns = {start for start, _ in note.patients_nouns}
-        for word in _RIVALS[self._gender].finditer(text):
-            start, end = word.span()
-            owned = text.endswith(("his ", "her ", "my ", "your ", "their "), 0, start)
-            is_patient = word["young"] and (note.is_child or note.voice.relative or not owned)
-            if is_patient or start in patients_nouns or note.voice.is_label(start):
-                continue
-            before = text[max(self._sentence_starts[self._sentence(start)], start - 80) : start]
-            # In "is a nurse" and "a 33-year-old nurse" the word describes someone who is already there.
-            if _PREDICATE.search(before) or (word["clinician"] and _VISITED.search(before)):
-                continue
-            section = self._section(start)
-            is_subject = (
-                _WHO.match(text, end)
-                or (_OPENS_CLAUSE.search(before) and not _LISTED_AFTER_PREPOSITION.search(before))
-                or (not word["clinician"] and _CONTACTED.search(before))
-                or (section and section["title"].startswith(("family", "fh")))
-            )
-            yield _Rival(start, end, is_clinician=bool(word["clinician"]), is_subject=bool(is_subject))
-
-    def _owner(self, pronoun: re.Match[str], rival: _Rival | None, patient_at: int) -> Owner:
+    def _owner(self, pronoun: re.Match[str], rival: Rival | None, patient_at: int) -> Owner:
         if self._note.voice.patient_speaks:
             return self._in_conversation(pronoun, rival, patient_at)
         if (
@@ -150,11 +83,11 @@ class Pronouns:
             return Owner.OTHER
         if self._note.is_child and rival and predicates.ONLY_AN_ADULT.match(self._text, pronoun.end()):
             return Owner.OTHER
-        distance = self._sentence(pronoun.start()) - self._sentence(rival.start) if rival else 0
+        distance = self._layout.sentence(pronoun.start()) - self._layout.sentence(rival.start) if rival else 0
         if (
             rival is None
             or distance > _SENTENCES_IN_REACH
-            or self._section(rival.start) != self._section(pronoun.start())
+            or self._layout.section(rival.start) != self._layout.section(pronoun.start())
         ):
             return Owner.PATIENT
         # The patient has been mentioned since, and so is the nearer of the two.
@@ -163,7 +96,13 @@ class Pronouns:
             or _CLAUSE_OVER.match(self._text, rival.end, pronoun.start())
         )
         if pronoun[0] in ("he", "she"):
-            return self._of_subject(pronoun, rival, distance, displaced, was_subject=patient_at > rival.start)
+            was_subject = patient_at > rival.start
+            # In "Her daughter asks about the patient. She ..." the daughter is still the topic.
+            if rival.is_subject and distance == 1 and not was_subject:
+                displaced = bool(
+                    _PATIENT.search(self._text, self._layout.sentence_start(pronoun.start()), pronoun.start())
+                )
+            return self._of_subject(pronoun, rival, distance, displaced, was_subject)
         if self._is_object(pronoun):
             return self._of_object(pronoun, rival, distance, displaced)
         return self._of_possessive(pronoun, rival, distance, displaced)
@@ -172,7 +111,7 @@ class Pronouns:
         return pronoun[0] == "him" or (pronoun[0] == "her" and grammar.is_object(self._text, pronoun))
 
     def _of_subject(
-        self, pronoun: re.Match[str], rival: _Rival, distance: int, displaced: bool, was_subject: bool
+        self, pronoun: re.Match[str], rival: Rival, distance: int, displaced: bool, was_subject: bool
     ) -> Owner:
         """`was_subject` says that a "he" or "she" has stood for the patient since the rival was mentioned."""
 
@@ -190,7 +129,7 @@ class Pronouns:
         if minds_child and does(predicates.SPEAKS):
             return Owner.OTHER if leads else Owner.PROBABLY_OTHER
         reports = rival.is_subject and not rival.is_clinician and predicates.TELLS.match(self._text, rival.end)
-        if reports and does(predicates.SPEAKS) and not was_subject:
+        if (reports or (self._note.is_child and distance <= 1)) and does(predicates.SPEAKS) and not was_subject:
             return Owner.PROBABLY_OTHER
         if displaced or distance == _SENTENCES_IN_REACH:
             return Owner.PATIENT
@@ -202,11 +141,12 @@ class Pronouns:
             return Owner.PATIENT if does(predicates.IN_THIS_VISIT) else Owner.PROBABLY_PATIENT
         # "The doctor said that he has ..." is what the doctor said, but a new sentence may be about the doctor.
         is_reported = not rival.is_pronoun and (distance == 0 or minds_child)
+        is_reported = is_reported and not _NEW_CLAUSE.search(self._text, max(0, pronoun.start() - 5), pronoun.start())
         if does(predicates.IS_A_PATIENT) or (is_reported and does(predicates.HAS_SYMPTOM)):
             return Owner.PATIENT
         return Owner.PROBABLY_PATIENT
 
-    def _of_object(self, pronoun: re.Match[str], rival: _Rival, distance: int, displaced: bool) -> Owner:
+    def _of_object(self, pronoun: re.Match[str], rival: Rival, distance: int, displaced: bool) -> Owner:
         """A subject is not its own object, but in "I called her daughter and told her" the rival is no subject."""
         if not predicates.ADDRESSED.search(self._text, max(0, pronoun.start() - 30), pronoun.start()):
             return Owner.PATIENT
@@ -217,7 +157,7 @@ class Pronouns:
         )
         return Owner.PROBABLY_PATIENT if distance <= 1 and not displaced and not is_own_subject else Owner.PATIENT
 
-    def _of_possessive(self, pronoun: re.Match[str], rival: _Rival, distance: int, displaced: bool) -> Owner:
+    def _of_possessive(self, pronoun: re.Match[str], rival: Rival, distance: int, displaced: bool) -> Owner:
         text, end = self._text, pronoun.end()
         if rival.is_clinician:
             if distance <= 1 and predicates.OF_A_CLINICIAN.match(text, end):
@@ -231,12 +171,12 @@ class Pronouns:
             return Owner.PATIENT
         return Owner.PROBABLY_OTHER
 
-    def _in_conversation(self, pronoun: re.Match[str], rival: _Rival | None, patient_at: int) -> Owner:
+    def _in_conversation(self, pronoun: re.Match[str], rival: Rival | None, patient_at: int) -> Owner:
         """Patients do not call themselves "he", and a clinician does so only when dictating."""
         voice, at = self._note.voice, pronoun.start()
         turn = voice.turn_at(at)
         if voice.is_patients_own(at):
-            return Owner.OTHER if rival or voice.is_dialogue else Owner.PROBABLY_OTHER
+            return Owner.OTHER if rival or voice.is_dialogue or self._note.describes_self else Owner.PROBABLY_OTHER
         # A dictation comes with the patient's introduction. Without one, "he" may be anybody.
         if not self._note.by_age:
             return (

@@ -17,6 +17,7 @@ _TURN = re.compile(
 )
 _CONVERSATION = re.compile(r"\?|\b(?:you|your|my|i'm)\b")
 
+# A message is in the first person, and never speaks of "the patient".
 _NARRATED = re.compile(r"\b(?:(?:the|this) patient\b(?! portal| is \S+\.\n)|pt\b(?! message| portal)|presents\b)")
 _ABOUT_MYSELF = re.compile(
     r"\bmy (?!impression|exam|opinion|office|clinic|care|plan|assessment|note|review|recommend|patient|service|read)"
@@ -25,6 +26,7 @@ _ABOUT_MYSELF = re.compile(
 )
 _I_AM = re.compile(rf"(?:\b(?:i'?m|i am|as) (?:an? )?{ADJECTIVE}{{0,3}}|\b(?:i|me),? \(?)$")
 
+# Someone may speak for the patient: "my 4 year old son", "brings in her daughter".
 _RELATIVE = (
     rf"(?P<noun>{KIN}|{SEX_NOUNS}|child|kid|baby(?! boy| girl)|toddler|partner|friend"
     r"|(?:old|yo)(?=[.,]| (?:has|is|was)\b))"
