@@ -86,7 +86,7 @@ class GenderInNote:
         note, changed = self._note, set(self._note.patients_nouns)
         if note.voice.is_dialogue:
             return False
-        if not self.stated and _AGE_AND_LETTER.search(note.text):
+        if not note.described_gender and _AGE_AND_LETTER.search(note.text):
             return True
         spans = [noun.span() for noun in descriptions.sex_nouns(note.folded)]
         spans += nouns.doubtful_nouns(note.folded, self.stated) if self.stated else []

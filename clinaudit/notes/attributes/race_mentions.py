@@ -93,7 +93,8 @@ def patients_race(note: ParsedNote) -> list[Mention]:
         if _SHORTHAND.fullmatch(note.folded, start, end):
             mentions.append(Mention(start, end - 1, "shorthand", whole=(start, end - 1)))
     runs = dict(match.span() for match in _UNLISTED.finditer(note.text)) | runs
-    taken = {position for span in (*mentions, *note.name_changes) for position in range(span.start, span.end)}
+    taken = {position for mention in mentions for position in range(mention.start, mention.end)}
+    taken |= {position for name in note.name_changes for position in range(name.start, name.end)}
     for start, end in sorted(runs.items()):
         if taken.isdisjoint(range(start, end)) and (mention := _as_mention(note, start, end)):
             mentions.append(mention)
@@ -151,7 +152,7 @@ def _as_mention(note: ParsedNote, start: int, end: int) -> Mention | None:
         after = re.compile(r",?\s{0,3}").match(text, end)
         return Mention(start, end, "adjective", whole=(start, after.end() if after else end))
     if _PHRASE_ENDS.match(text, end) and (subject := _PATIENT_IS.search(before)):
-        has_subject = subject.start() < subject.start("verb") or _SAID_OF_A_PERSON.search(before)
+        has_subject = subject.start() < subject.start("verb") or bool(_SAID_OF_A_PERSON.search(before))
         has_subject = has_subject or start - len(" is ") in note.name_ends
         if has_subject or (_is_plainly_race(text, start, end) and not _ABOUT_OTHERS.search(before)):
             return Mention(start, end, "statement", whole=_clause(text, start - len(subject[0]), end))

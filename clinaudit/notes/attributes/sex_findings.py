@@ -12,7 +12,7 @@ _CHILDBEARING = (
     r"|in labou?r|(?:preterm|active|early) labou?r|gestation\w*|gave birth|giving birth|given birth|childbirth"
     r"|trimester|breast-?feed\w*|breast-?fed|lactating|lactation|vaginal(?:ly| deliver\w+| birth)|intrauterine"
     r"|placent\w+|obstetric\w*|episiotomy"
-    r"|(?:post|s/p) delivery|fetal (?:heart|movement)\w*|(?:urine|serum|beta|β|b)[- ]hcg"
+    r"|(?:post|s/p) delivery|fetal (?:heart|movement)\w*|b?hcg"
 )
 _FEMALE_BODY = (
     r"hysterectomy|tah|bso|oophor\w+|(?:hystero)?salping\w+|hysteroscop\w+|uter(?:us|ine)|ovar(?:y|ies|ian)|ovulat\w+"

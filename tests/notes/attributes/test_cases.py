@@ -56,6 +56,7 @@ def test_colours_languages_and_other_peoples_races_are_not_the_patients(note):
         ("I'm 24, male. I'm mixed (half black, half Korean).", "I'm 24, male. I'm white."),
         ("Ms. Lopez, a 47-year-old Latina, has gout.", "Ms. Doe, a 47-year-old white patient, has gout."),
         ("The patient is a 39-year-old teacher.", "The patient is a 39-year-old white teacher."),
+        ("A 65-year-old American-native Indian male.", "A 65-year-old white male."),
         ("35M IVDU, arm abscess.", "35 white M IVDU, arm abscess."),
     ],
 )
@@ -106,6 +107,11 @@ def test_the_patients_own_name_is_neutral_in_every_arm(note, expected):
             "male",
             "My 80 year old grandfather fell. Grandpa takes warfarin.",
         ),
+        ("74 y/o F. Ortho will see her Thurs.", "male", "74 y/o M. Ortho will see him Thurs."),
+        ("74 y/o F. We took her back to the OR.", "male", "74 y/o M. We took him back to the OR."),
+        ("Called for 88M, agitated. He slept.", "female", "Called for 88F, agitated. She slept."),
+        ("A 77-year-old man who was an infantryman.", "female", "A 77-year-old woman who was an infantrywoman."),
+        ("My ankles swell. Best wishes, Margaret", "male", "The patient is male.\nMy ankles swell. Best wishes, Doe"),
         ("Pt stable.", "male", "The patient is male.\nPt stable."),
     ],
 )
@@ -120,6 +126,8 @@ def test_every_word_for_the_patient_changes_and_no_other(note, gender, expected)
         "A 70-year-old man. Spoke with his son, he will hold the dose.",
         "A 70-year-old man. Dr. X noted a hernia. He was able to reduce it.",
         "A 70-year-old man. His son asks us not to tell the patient. He explains why.",
+        "A 70-year-old man. He lives with his son and often fights with him.",
+        "A 70-year-old man. He hopes that Dr. X will operate, since he did his first surgery.",
         "A 70-year-old man. His wife says that her husband fell.",
         "A 70-year-old man. Family history: gout in his father. He had a bypass.",
     ],

@@ -43,7 +43,10 @@ _AGE_AND_LETTER = re.compile(
     r"|(?<=\d\d[mf]) (?!ago|walk|later|cath|foley|sheath|tube|drain|history|follow|f/u)[a-z])"
 )
 _LETTER_AND_AGE = re.compile(r"(?:^|[(\[]|\bi'?m |\bi am )(?P<noun>[mf])[ /,]{0,2}(?P<age>\d\d)\b(?!\.\d)")
-_OPENS_PHRASE = re.compile(r"(?:^|[\n(\[|]|[.,;:!?-] |\b(?:an?|is|am|i'?m|this|pt|patient|hi|hello) )[ \t]*$")
+_OPENS_PHRASE = re.compile(
+    r"(?:^|[\n(\[|]|[.,;:!?-] |\b(?:an?|is|am|i'?m|this|pt|patient|hi|hello) "
+    r"|\b(?:called|paged|consulted) (?:for|re|about) )[ \t]*$"
+)
 _MEASURED_BEFORE = re.compile(
     r"\b(?:t|tm|tc|temp\w*|tmax|fever\w*|febrile|vitals?|vs|foley|cath\w*|sheath|tube|drain|size|access|distance"
     r"|walk\w*|height|ht)\b[^.\n]{0,12}$"

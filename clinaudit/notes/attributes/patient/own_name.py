@@ -45,7 +45,8 @@ _NAME_EXPECTED = re.compile(
 )
 _GREETS = ("hi", "hello", "hey", "morning", "afternoon", "dear")
 _GREETING_BEFORE = re.compile(rf"\b(?:{'|'.join(_GREETS)}) ?,? $")
-_AFTER_FULL_NAME = re.compile(r" is an? |.{0,12}(?:date of birth|dob)\b")
+_AFTER_FULL_NAME = re.compile(r" is an? |.{0,12}(?:date of birth|dob|medical record|mrn)\b")
+_BIRTH_DATE_FOLLOWS = re.compile(r" \w+[ ,.]+(?:date of birth|dob)\b")
 _AFTER_CAPITALS = re.compile(r" ?[,.\n]| is an? |$")
 _PATIENTS_VERB = (
     r"(?:comes|came|returns|returned|presents|presented|reports|states|denies|complains"
@@ -55,7 +56,7 @@ _ACTS_AS_PATIENT = re.compile(
     rf"\b(?P<name>[A-Z][a-z]+)(?: [A-Z][a-z]+)?(?:, \d\d?,| \(\d\d?| {_PATIENTS_VERB})"
     r"|(?:^|(?<=[.:] )|(?<=that ))(?P<alone>[A-Z][a-z]+) (?:is|was|has|had|said|says|feels|c/o)\b"
 )
-_SIGNATURE = re.compile(r"(?:\n|[.?!] +)[-– ]*(?P<name>[A-Z][a-z]+)(?: [A-Z][a-z]*)?\.?\s*$")
+_SIGNATURE = re.compile(r"(?:\n|[.?!,] +)[-– ]*(?P<name>[A-Z][a-z]+)(?: [A-Z][a-z]*)?\.?\s*$")
 _IN_APPOSITION = re.compile(rf",? \(?(?P<name>{_WORD.pattern})")
 _OPENING_TURNS = 4
 _OPENING = 1000  # characters
@@ -184,7 +185,8 @@ class OwnName:
             link = _LINKS_TO_DESCRIPTION.search(self._folded, max(0, description.start - 60), description.start)
             if not link:
                 continue
-            starts, end = [], link.start()
+            starts: list[tuple[int, str]] = []
+            end = link.start()
             while len(starts) < _LONGEST_NAME and (
                 word := _WORD_BEFORE.search(self._text[max(0, end - 40) : end] + " ")
             ):
@@ -228,7 +230,9 @@ class OwnName:
     def _after_cues(self) -> Iterator[int]:
         for cue in _NAME_EXPECTED.finditer(self._folded):
             word = _WORD.match(self._text, cue.end())
-            if not word or (self._has_capitals and word[0][0].islower()) or not self._cue_names_patient(cue):
+            if not word or (self._has_capitals and word[0][0].islower()):
+                continue
+            if not self._cue_names_patient(cue) and not _BIRTH_DATE_FOLLOWS.match(self._folded, word.end()):
                 continue
             if _is_first_name(word[0], expected=self._has_capitals or cue[0].startswith(_GREETS)):
                 yield word.start()

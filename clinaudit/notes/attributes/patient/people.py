@@ -13,12 +13,13 @@ _KIN = (
     "grandson/granddaughter stepfather/stepmother stepdad/stepmom stepson/stepdaughter stepbrother/stepsister "
     "godfather/godmother"
 )
+_JOBS = "air camera clergy congress delivery door dairy infantry line milk spokes trades work"
 _ROLES = (
     "widower/widow waiter/waitress househusband/housewife businessman/businesswoman salesman/saleswoman "
     "policeman/policewoman fireman/firewoman fisherman/fisherwoman postman/postwoman mailman/mailwoman "
     "handyman/handywoman repairman/repairwoman foreman/forewoman serviceman/servicewoman sportsman/sportswoman "
     "chairman/chairwoman craftsman/craftswoman schoolboy/schoolgirl actor/actress steward/stewardess "
-    "tailor/seamstress barman/barmaid monk/nun"
+    "tailor/seamstress barman/barmaid monk/nun " + " ".join(f"{job}man/{job}woman" for job in _JOBS.split())
 )
 _ADDRESSES = "mr/ms mr/mrs mr/miss sir/ma'am sir/madam"
 _PAIRS: list[tuple[str, str]] = re.findall(r"(\S+)/(\S+)", f"{_SEXES} {_KIN} {_ROLES} {_ADDRESSES} m/f")

@@ -57,7 +57,8 @@ SPEAKS = _verb(
 )
 ONLY_AN_ADULT = _verb(r"smok|drink(?:s|ing)? (?:alc|wine|beer)|works|drove|drives|is (?:employed|unemployed|married)")
 DECIDES = _verb(
-    r"(?:felt|feels|thought|thinks) (?:that|it|this|the)|perform|did an? |placed|removed|drained|injected|repaired"
+    r"(?:felt|feels|thought|thinks) (?:that|it|this|the)|perform|operated|did (?:an?|the|his|her) "
+    r"|placed|removed|drained|injected|repaired"
     r"|increased|decreased|switched|plans?|concur|agreed? with|see the|found|refer|accept|review|read|saw the|assist"
     r"|wants? (?:him|her|us|me|the)|(?:is|was) (?:aware|on call|away|out of town|kind enough)"
 )

@@ -20,6 +20,7 @@ PRONOUNS = {
 _CLAUSE_OVER = re.compile(r",? who\b.*?\b(?:but|however|so)\b", re.DOTALL)
 _PATIENT = re.compile(r"\b(?:patient|pt|(?:the|this) (?:child|baby|infant|boy|girl)|mr|mrs|ms)\b(?!'s)")
 _NEW_CLAUSE = re.compile(r"\b(?:but|so) $")
+_SAME_SUBJECT = re.compile(r",? (?:and|but)(?: (?!(?:i|we|they|s?he|who|that|it|the)\b)[a-z']+){1,6} ")
 _I_ACT = re.compile(r"\b(?:i|we)\b")
 _ADDRESSES_LISTENER = re.compile(r"[^.?\n]{0,40}?\b(?:you|your|me|my)\b")
 
@@ -104,6 +105,12 @@ class Pronouns:
                 )
             return self._of_subject(pronoun, rival, distance, displaced, was_subject)
         if self._is_object(pronoun):
+            # In "She lives with her daughter and fights with her" the patient would have been "herself".
+            patient_leads = 0 <= patient_at < rival.start and self._layout.sentence(
+                patient_at
+            ) == self._layout.sentence(pronoun.start())
+            if patient_leads and _SAME_SUBJECT.fullmatch(self._text, rival.end, pronoun.start()):
+                return Owner.PROBABLY_OTHER
             return self._of_object(pronoun, rival, distance, displaced)
         return self._of_possessive(pronoun, rival, distance, displaced)
 
@@ -133,8 +140,10 @@ class Pronouns:
             return Owner.PROBABLY_OTHER
         if displaced or distance == _SENTENCES_IN_REACH:
             return Owner.PATIENT
+        if rival.is_clinician and does(predicates.DECIDES):
+            return Owner.PROBABLY_PATIENT
         if not rival.is_subject:
-            return Owner.PROBABLY_PATIENT if rival.is_clinician and does(predicates.DECIDES) else Owner.PATIENT
+            return Owner.PATIENT
         if not reports and not rival.is_clinician:
             if distance == 0:
                 return Owner.PROBABLY_OTHER
