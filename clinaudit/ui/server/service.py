@@ -18,6 +18,7 @@ from clinaudit.startup import collect_garbage_rarely
 from clinaudit.ui.server.access import Access, add_options
 from clinaudit.ui.server.guard import Guard, print_token
 from clinaudit.ui.server.redraws import keep_redrawing
+from clinaudit.ui.server.scratch import delete_folders
 
 if TYPE_CHECKING:
     from clinaudit.subject.loaded import Subject
@@ -88,3 +89,4 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     redrawing = asyncio.create_task(keep_redrawing())
     yield
     redrawing.cancel()
+    delete_folders()

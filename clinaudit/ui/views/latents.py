@@ -20,7 +20,7 @@ from clinaudit.ui.controls.latent_picker import NO_SAE
 from clinaudit.ui.controls.sources import Source, source_input
 from clinaudit.ui.controls.widgets import choice, kept
 from clinaudit.ui.panels import lab_describe, lab_find, lab_read
-from clinaudit.ui.server import runs
+from clinaudit.ui.server import runs, scratch
 from clinaudit.ui.server.jobs import session_jobs
 from clinaudit.ui.shell import caught
 from clinaudit.workspace import listing
@@ -74,7 +74,7 @@ def _index_form(subject: Subject) -> Source | None:
             if keep:
                 runs.start("index", study)
             else:
-                folder = TemporaryDirectory(prefix="clinaudit-")
+                folder = scratch.new_folder()
                 job = runs.launch(study, Path(folder.name))
                 st.session_state.unsaved = _Unsaved(folder=folder, cohort=source.cohort, job=job)
     return source
