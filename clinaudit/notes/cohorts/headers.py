@@ -51,7 +51,7 @@ def find_header(top: Sequence[Sequence[Any]], wanted: Wanted) -> Header:
 
 
 def _candidates(rows: list[tuple[str, ...]], wanted: Wanted) -> list[Header]:
-    headers, widest_above, has_data_above = [], 0, False
+    headers, widest_above, has_data_above, has_prose_above = [], 0, False, False
     widest = max(map(filled, rows), default=0)
     for number, row in enumerate(rows):
         has_data = any(map(_is_data, row))
@@ -66,7 +66,11 @@ def _candidates(rows: list[tuple[str, ...]], wanted: Wanted) -> list[Header]:
             if any(column.holds_prose or (is_on_top and not column.repeats_name) for column in named):
                 headers.append(Header(number, row, is_wanted=True, is_certain=True))
         elif (is_on_top or _names_an_id(row)) and not has_data_above and not _is_title(row) and _are_names(columns):
-            headers.append(Header(number, row, is_certain=True))
+            # A row with no known name may be a piece of a broken row: one under prose, or narrower than most.
+            may_be_a_piece = has_prose_above or 2 * sum(len(other) > len(row) for other in rows) > len(rows)
+            if not may_be_a_piece or any(names.is_known(column_name(column.name)) for column in columns):
+                headers.append(Header(number, row, is_certain=True))
+        has_prose_above = has_prose_above or (has_data and not _is_title(row))
         has_data_above = has_data_above or (has_data and len(columns) == widest > 2)
         if not has_data and not _is_title(row):
             widest_above = max(widest_above, len(columns))

@@ -80,8 +80,10 @@ class TableNotes:
                 patient = patients.patient_in(row, self._patient)
                 place = f"{place_prefix}{number}"
                 note_id = self._safe_id(row, patient) or place
-                saved_as = "" if self._saves_ids else place
-                yield Note(id=note_id, text=row.pop(self._text, ""), patient=patient, fields=row, saved_as=saved_as)
+                text = row.pop(self._text, "")
+                # A row with no text may have lost a cell, and then another column's value stands under the id's name.
+                saved_as = "" if self._saves_ids and text else place
+                yield Note(id=note_id, text=text, patient=patient, fields=row, saved_as=saved_as)
 
     def _safe_id(self, row: Fields, patient: str) -> str:
         """Empty where the row has none that may be saved."""
