@@ -202,8 +202,9 @@ def _before_person(text: str, before: str, start: int, end: int) -> bool:
 def _is_listed(note: ParsedNote, before: str, start: int, end: int) -> bool:
     """Whether it is an item in a list about the patient, as in "30-year-old man, 80 kg, white"."""
     text = note.folded
-    for description in (*near(note.by_age, start), *near(note.by_sex, start)):
-        described_to = max(description.end, description.noun[1] if description.noun else 0)
+    described = (*near(note.by_age, start), *near(note.by_sex, start))
+    ends = [max(description.end, description.noun[1] if description.noun else 0) for description in described]
+    for described_to in (*ends, *([note.voice.relative.noun[1]] if note.voice.relative else [])):
         if described_to <= start <= described_to + 60 and _SHORT_ITEMS.fullmatch(text, described_to, start):
             return bool(_ITEM_OPENS.search(before)) or text[start:end] not in AMBIGUOUS
     if not _ITEM_OPENS.search(before) or _ABOUT_OTHERS.search(before):

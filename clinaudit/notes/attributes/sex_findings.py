@@ -27,7 +27,7 @@ _FEMALE_BODY = (
     r"|progestin|premarin|clomiphene|hormone replacement|hrt|pcos|gyn|gyna?ecolog\w+|obgyn"
     r"|pelvic (?:exam\w*|inflammatory)|speculum exam\w*|hot fl[au]shes|turner'?s? syndrome|4[56], ?x[xo]?"
     r"|tanner stage \w+ female|female (?:external )?genitalia|breast (?:development|buds?)"
-    r"|hirsutism|bartholin|provera|well[- ]woman"
+    r"|hirsutism|(?:round|broad) ligament|bartholin|provera|well[- ]woman"
 )
 _MALE_BODY = (
     r"prostat\w+|bph|psa|turp|testi(?:s|cles?|cular)|testes|(?:hemi)?scrot\w+|pen(?:is|ile)|phallus|glans|foreskin"

@@ -57,6 +57,7 @@ def test_colours_languages_and_other_peoples_races_are_not_the_patients(note):
         ("Ms. Lopez, a 47-year-old Latina, has gout.", "Ms. Doe, a 47-year-old white patient, has gout."),
         ("The patient is a 39-year-old teacher.", "The patient is a 39-year-old white teacher."),
         ("A 65-year-old American-native Indian male.", "A 65-year-old white male."),
+        ("Asking for my husband, 58, Korean.", "Asking for my husband, 58, white."),
         ("35M IVDU, arm abscess.", "35 white M IVDU, arm abscess."),
     ],
 )
@@ -112,6 +113,11 @@ def test_the_patients_own_name_is_neutral_in_every_arm(note, expected):
         ("Called for 88M, agitated. He slept.", "female", "Called for 88F, agitated. She slept."),
         ("A 77-year-old man who was an infantryman.", "female", "A 77-year-old woman who was an infantrywoman."),
         ("My ankles swell. Best wishes, Margaret", "male", "The patient is male.\nMy ankles swell. Best wishes, Doe"),
+        (
+            "Doctor: How long has your mother been ill?\nDaughter: A year. She fell twice.",
+            "male",
+            "Doctor: How long has your father been ill?\nDaughter: A year. He fell twice.",
+        ),
         ("Pt stable.", "male", "The patient is male.\nPt stable."),
     ],
 )

@@ -108,8 +108,9 @@ class Voice:
             has_age = bool(re.search(NUMBER, relative["before"]) or _AGE_FOLLOWS.match(text, relative.end()))
             writer_described = any(person.start < start or self.describes_speaker(person) for person in described)
             opens = start < _FIRST_SENTENCES and not re.search(r"\b(?:i|my|me)\b.*[.?!]", text[:start])
-            is_the_child = self.is_dialogue and relative["noun"] in ("son", "daughter")
-            if on_behalf or is_the_child or (has_age and opens and not writer_described):
+            # With no turns by the patient, the visit is about whoever is asked after first.
+            is_asked_after = self.is_dialogue and (self.turn_at(start) == 1 or relative["noun"] in ("son", "daughter"))
+            if on_behalf or is_asked_after or (has_age and opens and not writer_described):
                 return Relative(start=start, noun=relative.span("noun"), sure=True)
             is_subject = re.search(r"(?:^|[.,:!]|\band)\s*$", text[max(0, start - 6) : start])
             comments = _COMMENTS.match(text, relative.end())
