@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from enum import IntEnum
 from functools import partial
 from typing import Any, Generic, ParamSpec, TypeVar
+from weakref import WeakSet
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -86,12 +87,21 @@ class Worker:
     def __init__(self) -> None:
         self._queue: queue.PriorityQueue[tuple[Priority, int, Job[Any]]] = queue.PriorityQueue()
         self._turns = itertools.count()
+        self._jobs: WeakSet[Job[Any]] = WeakSet()
+        self._jobs_lock = threading.Lock()
         threading.Thread(target=self._work, name="clinaudit-worker", daemon=True).start()
 
     def start(self, steps: Iterator[T], priority: Priority) -> Job[T]:
         job = Job(steps, priority)
+        with self._jobs_lock:
+            self._jobs.add(job)
         self._enqueue(job)
         return job
+
+    def cancel_all(self) -> None:
+        with self._jobs_lock:
+            for job in self._jobs:
+                job.cancel()
 
     def call(self, function: Callable[[], T], priority: Priority = Priority.CLICK) -> Job[T]:
         return self.start((function() for _ in range(1)), priority)

@@ -1,6 +1,7 @@
 """The model under audit, loaded: its engine, its SAEs and a statement of what is running."""
 
 import copy
+import gc
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -172,6 +173,17 @@ class Subject:
             remarks.append(f"{_SAVED} {', '.join(saved_latents.groups)}.")
         subject.setup = replace(self.setup, remarks=tuple(remarks))
         return subject
+
+    def unload(self) -> None:
+        """Free the weights and caches now. This subject, and every copy of it, can no longer be used."""
+        with self.engine.owning():
+            self.engine.forget()
+            # Pages and finished jobs can still refer to these objects, so they are emptied and not just dropped.
+            for holder in (self.engine.network, *self.dictionaries.values()):
+                vars(holder).clear()
+        gc.collect()
+        if self.setup.device != "cpu":
+            torch.get_device_module(self.setup.device).empty_cache()
 
     def sae_folder(self, layer: int) -> Path | None:
         """Where the layer's SAE is on disk. None for one from the hub."""

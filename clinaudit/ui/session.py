@@ -1,5 +1,6 @@
 """What one user is working on. It follows them from page to page, and lives only in their session."""
 
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -34,8 +35,8 @@ class Choices:
     word: int | None = None
     # The user's corrections of twins, by the note, the attribute and its value.
     twins: dict[tuple[str, str, str], str] = field(default_factory=dict)
-    # Goes up when the page moves a slider, which makes the browser redraw it.
-    revision: int = 0
+    # Changes when the page moves a slider, which makes the browser redraw it. New choices start at a new value.
+    revision: int = field(default_factory=time.monotonic_ns)
 
     @property
     def removals(self) -> Edits:

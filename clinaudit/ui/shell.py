@@ -11,6 +11,7 @@ from clinaudit.errors import in_words
 from clinaudit.figures.glossary import GLOSSARY
 from clinaudit.ui.controls import inputs
 from clinaudit.ui.controls.components import asset, literal
+from clinaudit.ui.controls.model_picker import offer_other_models
 from clinaudit.ui.controls.notices import show_notice
 from clinaudit.ui.controls.widgets import apply_pending
 from clinaudit.ui.server.jobs import reserve_status_area, session_jobs
@@ -33,6 +34,8 @@ PAGES = {
     "Findings": "pages/findings.py",
     "Present": "pages/present.py",
 }
+# What a session holds that means nothing on another model, beside its jobs.
+_OF_ONE_MODEL = ("choices", "black", "routing_wanted", "index", "unsaved")
 
 
 @contextmanager
@@ -103,7 +106,12 @@ def note_page(title: str) -> Iterator[Session]:
             from clinaudit.inspection.controls import CONTROLS
 
             state.choices = Choices(
-                routing=subject.routing, shown=None, steered=None, controls=CONTROLS, steer_at=subject.profile.steer_at
+                routing=subject.routing,
+                shown=None,
+                steered=None,
+                controls=CONTROLS,
+                steer_at=subject.profile.steer_at,
+                twins=state.setdefault("corrected_twins", {}),
             )
         if state.get("black") != (black := subject.profile.lead("black")):
             state.black = state.choices.shown = state.choices.steered = black
@@ -117,9 +125,12 @@ def note_page(title: str) -> Iterator[Session]:
 def loaded_subject() -> "Subject":
     """The model, named on the page. Until it is loaded, the page shows progress and goes no further."""
     shared = service()
+    switches, loading = shared.switches, shared.loading
+    _forget_another_models_work(switches)
+    redraw_on_change(switches, lambda: shared.switches)  # another tab can change the model
 
     def state() -> tuple[object, bool]:
-        return shared.progress, shared.loading.done
+        return shared.progress, loading.done
 
     seen = state()
     if not seen[1]:
@@ -128,10 +139,21 @@ def loaded_subject() -> "Subject":
         st.caption("The first start downloads the model. You can paste your note meanwhile.")
         redraw_on_change(seen, state)
         st.stop()
-    if shared.loading.error:
+    if loading.error:
+        offer_other_models(shared.model)
         st.button("Try loading the model again", on_click=shared.load)
-    loaded = shared.loading.future.result()
+    loaded = loading.future.result()
     assert loaded is not None
+    offer_other_models(loaded.source)
     subject = loaded.for_user(st.session_state.home)
     st.session_state.setup_line.caption(literal(" · ".join([str(subject.setup), *subject.setup.remarks])))
     return subject
+
+
+def _forget_another_models_work(switches: int) -> None:
+    state = st.session_state
+    if state.setdefault("switches", switches) != switches:
+        session_jobs().drop_all()
+        for key in _OF_ONE_MODEL:
+            state.pop(key, None)
+        state.switches = switches

@@ -29,20 +29,20 @@ class AuditPair:
 
 def _use_sample() -> None:
     state = st.session_state
-    if sample := next((sample for sample in samples() if sample.title == state.sample), None):
+    if sample := next((sample for sample in samples() if sample.title == state.sample_note), None):
         kind, _, condition = sample.question.partition(":")
         state.note, state.question_kind = sample.text, kind
         state[f"condition_{kind}"] = condition
 
 
 def _note_typed() -> None:
-    st.session_state.sample = None
+    st.session_state.sample_note = None
 
 
 def use_note(note: str, question: Question) -> None:
     """Put a study's note on the pages about one note."""
     state = st.session_state
-    state.sample, state.note, state.question_kind, state.given_question = None, note, _OWN, question
+    state.sample_note, state.note, state.question_kind, state.given_question = None, note, _OWN, question
     state.own_question, state.own_answers = question.text, ", ".join(question.answers)
 
 
@@ -60,10 +60,10 @@ def use_pair(
 def note_input() -> str:
     titles = [sample.title for sample in samples()]
     if "note" not in st.session_state:
-        st.session_state.sample = titles[0]
+        st.session_state.sample_note = titles[0]
         _use_sample()
     label = "Sample notes (synthetic, model-written)"
-    kept(st.selectbox, label, None, titles, key="sample", placeholder="Your own note", on_change=_use_sample)
+    kept(st.selectbox, label, None, titles, key="sample_note", placeholder="Your own note", on_change=_use_sample)
     note = kept(st.text_area, "Note", "", key="note", height=210, on_change=_note_typed, placeholder="Paste a note")
     # Leaving the box is what sends its text, so the button needs no action of its own.
     st.button("Audit this note", width="stretch")

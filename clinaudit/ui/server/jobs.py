@@ -88,6 +88,10 @@ class Jobs:
             _, job = self._slots.pop(slot)
             job.cancel()
 
+    def drop_all(self) -> None:
+        for slot in list(self._slots):
+            self.drop(slot)
+
     def drop_all_but(self, prefix: str) -> None:
         for slot in [slot for slot in self._slots if not slot.startswith(prefix)]:
             self.drop(slot)

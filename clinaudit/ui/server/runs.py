@@ -29,6 +29,7 @@ class _Run:
 
 
 _runs: dict[Path, _Run] = {}
+_launched: list[Job[runner.Progress]] = []
 
 
 def start(kind: str, study: runner.Runnable, folder: Path | None = None, request: Hashable = None) -> None:
@@ -47,7 +48,13 @@ def start(kind: str, study: runner.Runnable, folder: Path | None = None, request
 
 def launch(study: runner.Runnable, folder: Path) -> Job[runner.Progress]:
     """Run a study in the background, without listing it among the user's runs."""
-    return off_device.start_run(service().worker, runner.run(study, Store(folder)))
+    job = off_device.start_run(service().worker, runner.run(study, Store(folder)))
+    _launched[:] = [*(earlier for earlier in _launched if not earlier.done), job]
+    return job
+
+
+def any_running() -> bool:
+    return not all(job.done for job in _launched)
 
 
 def _users_runs(kind: str) -> dict[Path, _Run]:

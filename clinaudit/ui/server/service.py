@@ -5,7 +5,7 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -47,18 +47,36 @@ class Service:
     def __init__(self, model: str | None, precision: Any):
         self.worker = Worker()
         self.progress: tuple[str, float | None] = ("Starting", None)
-        self._model, self._precision = model, precision
+        self.model, self._precision = model, precision  # a model of None is the default for this machine
+        self.offered: list[str] = [model] if model else []  # what can be switched to
+        self.switches = 0  # a session that saw another count holds another model's results
+        self._loaded: Subject | None = None
         self.load()
 
     def load(self) -> None:
-        self.loading: Job[Subject] = self.worker.call(self._load)
+        # At the lowest priority, since anything more urgent can run inside another job's pass.
+        self.loading: Job[Subject] = self.worker.call(partial(self._load, self.model), Priority.COHORT)
 
-    def _load(self) -> "Subject":
+    def switch(self, model: str) -> None:
+        """Stop all work on the loaded model, free it, and load another in its place."""
+        self.worker.cancel_all()
+        self.model, self.progress = model, ("Changing the model", None)
+        self.load()
+        self.switches += 1  # last, so that no page sees the new count with the old model
+
+    def _load(self, model: str | None) -> "Subject":
         # Imported here, on the worker, so that the first page paints while torch loads.
         from clinaudit.model.engine.warming import warm_up
+        from clinaudit.subject.choice import installed_profiles
         from clinaudit.subject.loaded import load
 
-        subject = load(self._model, self._precision, lambda *progress: setattr(self, "progress", progress))
+        if previous := self._loaded:
+            self._loaded = None
+            previous.unload()
+        self.offered = list(dict.fromkeys([*self.offered, *installed_profiles()]))
+        self._loaded = subject = load(model, self._precision, lambda *progress: setattr(self, "progress", progress))
+        # A default that was just downloaded, or a file under its full path, can be switched back to.
+        self.offered = list(dict.fromkeys([subject.source, *(other for other in self.offered if other != model)]))
         self.worker.start(warm_up(subject.engine, subject.profile.lead("black")), Priority.COHORT)
         return subject
 
