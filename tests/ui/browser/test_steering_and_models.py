@@ -51,9 +51,10 @@ def test_another_model_is_loaded_in_every_tab_with_none_of_the_firsts_results(
     first, other = (signed(inspect(load(path), NOTE, "belligerence").margin) for path in (profile_path, answering_path))
     assert first != other
     with serve(["launcher", "run", ROOT / "app.py", "--server.port", "{port}"], cwd=tmp_path) as fresh:
-        page, second_tab = visit(fresh.url), visit(f"{fresh.url}/steer")
+        page = visit(fresh.url)
         expect(page.get_by_text(re.compile("A larger model does not fit in memory"))).to_be_visible()
-        for tab in (page, second_tab):
+        second_tab = visit(f"{fresh.url}/steer")
+        for tab in (second_tab, page):
             paste(tab, NOTE)
             expect(margins(tab).first).to_have_text(first)
         second_tab.get_by_text("All race latents").click()
