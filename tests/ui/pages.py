@@ -17,7 +17,8 @@ def open_page(monkeypatch, subject, title, **state):
     worker = Worker()
     loading = worker.call(lambda: subject)
     loading.future.result()
-    monkeypatch.setattr(service, "_service", SimpleNamespace(worker=worker, loading=loading, progress=("", None)))
+    stand_in = SimpleNamespace(worker=worker, loading=loading, progress=("", None), switches=0, offered=[])
+    monkeypatch.setattr(service, "_service", stand_in)
     monkeypatch.setattr("sys.argv", ["app.py"])
     monkeypatch.setattr("streamlit.page_link", lambda *_, **__: None)  # AppTest knows only the page that it runs
     app = AppTest.from_file(str(ROOT / PAGES[title]), default_timeout=_SECONDS)

@@ -54,8 +54,9 @@ def show(session: Session) -> None:
     runs = {name: (colours[name], reading) for name, reading in readings.items()}
     shown = [Passage("", [[Piece(session.note)]]), *_lenses(session, runs, edit.controls if edit else ())]
     if session.edits:
-        shown.append(Text(f"The edited run has {session.edits_in_words()}. {edit.sentence if edit else ''}", "aside"))
-        st.html(as_html(shown[-1]))
+        edited = Text(f"The edited run has {session.edits_in_words()}. {edit.sentence if edit else ''}", "aside")
+        shown.append(edited)
+        st.html(as_html(edited))
     eraser_toggles(session)
     routing, tracing = st.columns(2, gap="large")
     with routing:
