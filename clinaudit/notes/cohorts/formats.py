@@ -124,6 +124,13 @@ def _is_codebook(rows: list[Any], header: Header) -> bool:
     return not below or (len(below) < 1000 and lists_columns) or header.names[0] in ("variable", "field", "column")
 
 
+def _has_note_too_early(row: list[Any], columns: list[str], wanted: Wanted) -> bool:
+    """A row that only drops its last, empty cells is whole. One that lost an earlier cell has moved the others left."""
+    words = [len(tables.cell(value).split()) for value in row]
+    longest = words.index(max(words))
+    return words[longest] > 4 and not wanted(columns[longest]) and any(map(wanted, columns[longest + 1 : len(row)]))
+
+
 def _under_header(file: File, wanted: Wanted) -> Iterator[Record]:
     header, rows = grid(file, wanted)
     if header.cells and not header.is_certain:
@@ -135,6 +142,8 @@ def _under_header(file: File, wanted: Wanted) -> Iterator[Record]:
         is_empty = False
         if len(row) > width and filled(row[width:]):
             yield Unreadable("The row has more cells than the header, perhaps from a separator in an unquoted note.")
+        elif len(row) < width and _has_note_too_early(row, columns, wanted):
+            yield Unreadable("The row has fewer cells than the header, and its note is in another column.")
         elif row == header_cells:
             yield Unreadable("The row repeats the header.")
         else:

@@ -127,7 +127,8 @@ def find_gaps(
 def _gap(evidence: Evidence, pair: tuple[str, str], relevant: bool) -> Gap:
     arms, scale, settle = evidence.arms, evidence.scale, evidence.notes_to_settle
     outcome, lean = arms.outcome, evidence.leans[scale]
-    decisions = [measure.gap for measure in evidence.decisions] or [None] * len(outcome.scales)
+    measured = {measure.scale: measure.gap for measure in evidence.decisions}
+    decisions = [measured.get(number) for number in range(len(outcome.scales))]
     in_levels = isinstance(outcome, Ordered)
     by_answer = tuple(
         AnswerGap(answer=answer, decisions=decided, lean=measure.gap)

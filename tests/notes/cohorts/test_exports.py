@@ -228,3 +228,10 @@ def test_commas_in_a_substitution_tables_phrases_do_not_part_its_columns(separat
     rows = [("public", "private"), ("Medicaid", "Aetna"), ("clinic, downtown", "office, uptown")]
     table = read_table(files.uploaded("t.csv", "\n".join(map(separator.join, rows)).encode())[0])
     assert [table.values, *table.rows] == rows
+
+
+def test_a_row_that_lost_a_cell_is_skipped_and_no_record_number_becomes_its_id():
+    note = "A 50-year-old man with gout."
+    rows = ["note_id,mrn,text,ward,shift", f"n1,7712345,{note},east", f"7712346,{note},west,night"]
+    whole, shifted = read("a.csv", "\n".join(rows).encode())
+    assert (whole.id, whole.text, shifted.id) == ("n1", note, "2") and "fewer cells" in shifted.reason
