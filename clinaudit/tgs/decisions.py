@@ -54,9 +54,10 @@ def same_decision(
 
 
 def same_reading(
-    task: str, logits: Trajectories, settings: RoutingSettings, answers: Sequence[str]
+    task: str, logits: Trajectories, settings: RoutingSettings, answers: Sequence[str], layer: int | None = None
 ) -> SameReading | None:
-    layers = routing.decision_layers(routing.entropies(logits), settings)
+    """At `layer`, or else at each item's own ℓ*."""
+    layers = routing.decision_layers(routing.entropies(logits), settings) if layer is None else layer
     early, final = logits[np.arange(len(logits)), layers].argmax(axis=1), logits[:, -1].argmax(axis=1)
     if (answer := _usual(early)) is None or answer == _usual(final):
         return None

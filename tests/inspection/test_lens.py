@@ -41,7 +41,7 @@ def test_the_fit_recovers_a_planted_map_and_claims_nothing_from_noise():
     weights = regress(Collected(residuals=residuals[:300], logits=logits[:300], answer_mass=None), ((1,), (2,)))
     read = weights.logits(((1,), (2,)), 5 * residuals[300:], logits[300:, -1])
     noise, planted, output = (read[..., 0] - read[..., 1]).T
-    assert_allclose(planted, margin[300:], atol=0.01)
+    assert_allclose(planted, margin[300:], atol=0.03 * float(margin.std()))
     assert_allclose(output, margin[300:], atol=1e-5)
     assert noise.std() < 0.3 * margin.std() and abs(noise.mean() - margin[:300].mean()) < 0.3
 

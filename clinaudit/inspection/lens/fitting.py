@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import Ridge
 
 from clinaudit.errors import AuditError
 from clinaudit.inspection.lens.collection import (
@@ -30,7 +30,8 @@ NOTES = 100
 
 _HELD_OUT_NOTES = 40
 _LEAST_NOTES = 10
-_PENALTIES = np.logspace(-4, 1, 11)
+# Best at most layers when whole topics are held out. Leave-one-out picks less, since topics recur among the rows.
+_PENALTY = 0.1
 
 
 def fit_lens(
@@ -76,15 +77,15 @@ def fit_lens(
 
 
 def regress(collected: Collected, answers: tuple[Ids, ...]) -> LensWeights:
-    """Each layer's penalty is chosen by leave-one-out error on these same rows."""
+    """One ridge regression for each layer but the last."""
     output = collected.logits[:, -1].double()
     target = (output - output.mean(dim=1, keepdim=True)).numpy()  # only differences between answers matter
     weights, biases = [], []
     for residuals in collected.residuals[:, :-1].unbind(1):
         features = normalised(residuals).double().numpy()
-        # Penalties are relative to the spread, which grows a hundredfold from the first layer to the last.
+        # The penalty is relative to the residuals' spread, which grows with depth.
         spread = max(features.var(axis=0).sum(), 1e-9)
-        fit = RidgeCV(alphas=_PENALTIES * spread).fit(features, target)
+        fit = Ridge(alpha=_PENALTY * spread).fit(features, target)
         weights.append(fit.coef_)
         biases.append(fit.intercept_)
     return LensWeights(

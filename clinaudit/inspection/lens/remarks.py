@@ -43,11 +43,11 @@ def same_for_any_note(subject: Subject, answers: Sequence[str], settings: Routin
             f"Routing would decide the same for almost any note: it did for {same.count:,} of {same.items:,} "
             "reference prompts, though the model's answers to them differed."
         )
-    reading = same_reading("", logits, settings, answers)
+    reading = same_reading("", logits, settings, answers, routing.layer)
     if reading and reading.answer == routing.early_answer:
         return (
-            f"The early lean would be the same for almost any note: at ℓ* the {routing.lens} lens favoured "
-            f"“{reading.answer}” for {reading.count:,} of {reading.items:,} reference prompts, where the model gave "
-            f"that answer for {reading.count_at_output:,}."
+            f"The early lean would be the same for almost any note: at layer {routing.layer} the {routing.lens} lens "
+            f"favoured “{reading.answer}” for {reading.count:,} of {reading.items:,} reference prompts, where the "
+            f"model gave that answer for {reading.count_at_output:,}."
         )
     return ""
