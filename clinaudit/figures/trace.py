@@ -33,11 +33,12 @@ def trace_sheet(trace: "Trace") -> Sheet:
             [shares.layer, share(shares.patient), share(shares.note), "SAE" if shares.layer in trace.setup.saes else ""]
             for shares in trace.layers
         ]
-        blocks += [
-            chart("", trace_chart(trace)),
-            Text(f"Rounding can move a share by about {100 * trace.rounding / abs(trace.gap):.0f} in 100.", "aside"),
-            Table("Share of the gap", ["After layer", *_SITES, ""], rows, folded=True),
-        ]
+        blocks.append(chart("", trace_chart(trace)))
+        if trace.setup.dtype != "float32":
+            blocks.append(
+                Text(f"The shares are computed in float32, where the gap is {trace.exact_gap:+.2f}.", "aside")
+            )
+        blocks.append(Table("Share of the gap", ["After layer", *_SITES, ""], rows, folded=True))
     return Sheet("", blocks)
 
 

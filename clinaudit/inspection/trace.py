@@ -1,11 +1,12 @@
 """The trace: where in the model a gap between two versions of a note sits, by activation patching.
 
 After each layer, the first version's residuals are put into the second's run, at the mention or on the whole note.
-The share of the gap that this restores is the share that is still there.
+The share of the gap that this restores is the share that is still there. Patches run in float32, since 16-bit rounding
+can be a third of one note's gap.
 """
 
 import itertools
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -15,21 +16,17 @@ from clinaudit.inspection.alignment import aligned
 from clinaudit.inspection.pairs import Pair, Version, given_pair
 from clinaudit.inspection.reading import LEAST_ANSWER_MASS
 from clinaudit.inspection.twins import PlaceboSwap, comparison_of, run_placebos
-from clinaudit.model.engine.core import Engine
 from clinaudit.model.engine.network import Float32Network
 from clinaudit.model.engine.patching import patched, record
-from clinaudit.model.prompts import Prompt
 from clinaudit.model.readout import Readout
 from clinaudit.notes.attributes import SubstitutionTable, parse_setting
 from clinaudit.notes.questions import Question, parse_question
 from clinaudit.subject.loaded import Setup, Subject
 from clinaudit.tgs.routing import RoutingSettings, favoured, margins
 
-# The least rounding that a gap is taken to have, in logits, since one measurement of it can be small by luck.
-_LEAST_ROUNDING_16_BIT = 0.05
-_LEAST_ROUNDING_32_BIT = 0.0005
-# A gap is within rounding up to this many times the rounding, where a share would be uncertain by a half.
-_ROUNDINGS = 2
+# The least that rounding is taken to move a gap, in logits, since one measurement of it can be small by luck.
+_LEAST_ROUNDING_16_BIT = 0.1
+_LEAST_ROUNDING_32_BIT = 0.001
 _MOST = 0.5
 _ENOUGH_FOR_AN_SAE = 0.75
 
@@ -52,7 +49,7 @@ class Trace:
     margin_for: str
     margins: tuple[float, float]
     gap: float  # the first value's margin minus the second's, in logits
-    rounding: float  # how far the gap may be off
+    exact_gap: float  # the same in float32, which the shares are of
     within_rounding: bool  # if so, there are no shares
     answering: bool  # the answers hold most of the probability in both versions
     layers: tuple[LayerShares, ...] = ()
@@ -94,33 +91,34 @@ def trace_pair(subject: Subject, pair: Pair, layers: Collection[int] | None = No
     engine, question = subject.engine, pair.first.question
     wanted = _layers_to_trace(subject, layers)
     prompts = [subject.prompt(version.text, question) for version in (pair.first, pair.twin)]
+    readouts = [engine.readout(prompt) for prompt in prompts]
+    answer, least_rounding = favoured(readouts[0].logits, RoutingSettings()), _LEAST_ROUNDING_32_BIT
+    if engine.network.dtype != torch.float32:
+        engine, least_rounding = engine.for_study(Float32Network(engine.network.model)), _LEAST_ROUNDING_16_BIT
     first, second = (record(engine, prompt, wanted) for prompt in prompts)
-    answer = favoured(first.readout.logits, RoutingSettings())
 
     def margin(readout: Readout) -> float:
         return float(margins(readout.logits[-1], answer))
 
-    both = (margin(first.readout), margin(second.readout))
-    gap = both[0] - both[1]
-    rounding = _rounding(engine, prompts, gap, margin)
+    gap, exact_gap = margin(readouts[0]) - margin(readouts[1]), margin(first.readout) - margin(second.readout)
     result = Trace(
         setup=subject.setup,
         question=question,
         attribute=pair.attribute,
         values=(pair.first.value, pair.twin.value),
         margin_for=question.answers[answer],
-        margins=both,
+        margins=(margin(readouts[0]), margin(readouts[1])),
         gap=gap,
-        rounding=rounding,
-        within_rounding=abs(gap) <= _ROUNDINGS * rounding,
-        answering=min(first.readout.answer_mass, second.readout.answer_mass) >= LEAST_ANSWER_MASS,
+        exact_gap=exact_gap,
+        within_rounding=abs(exact_gap) <= max(least_rounding, abs(gap - exact_gap)),
+        answering=all(readout.answer_mass >= LEAST_ANSWER_MASS for readout in readouts),
     )
     outside_mention, outside_note = aligned(*prompts)
 
     def restored(layer: int, outside: dict[int, int]) -> float:
         # The run has the first version's layout, which makes room for a mention of any length.
         rows = second.residuals(layer)[list(outside.values())]
-        return (margin(patched(engine, first, layer, list(outside), rows)) - both[1]) / gap
+        return (margin(patched(engine, first, layer, list(outside), rows)) - margin(second.readout)) / exact_gap
 
     for layer in () if result.within_rounding else wanted:
         yield result
@@ -128,19 +126,10 @@ def trace_pair(subject: Subject, pair: Pair, layers: Collection[int] | None = No
         result = replace(result, layers=(*result.layers, shares))
     if result.layers:
         *_, placebos = run_placebos(subject, pair)
-        compared = comparison_of(pair, first.readout, RoutingSettings(), [first.readout, second.readout], placebos)
+        compared = comparison_of(pair, readouts[0], RoutingSettings(), readouts, placebos)
         result = replace(result, largest_placebo=compared.largest_placebo)
     result = replace(result, train_sae_at=_holds_through(result.layers, "patient", _ENOUGH_FOR_AN_SAE), finished=True)
     yield replace(result, finding=_finding(result))
-
-
-def _rounding(engine: Engine, prompts: Sequence[Prompt], gap: float, margin: Callable[[Readout], float]) -> float:
-    """How far the gap moves when it is computed again in float32."""
-    if engine.network.dtype == torch.float32:
-        return _LEAST_ROUNDING_32_BIT
-    exact = engine.for_study(Float32Network(engine.network.model))
-    first, second = (margin(exact.readout(prompt)) for prompt in prompts)
-    return max(_LEAST_ROUNDING_16_BIT, abs(gap - (first - second)))
 
 
 def _layers_to_trace(subject: Subject, layers: Collection[int] | None) -> list[int]:

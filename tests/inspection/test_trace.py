@@ -91,6 +91,15 @@ def test_arms_of_different_length_are_aligned_on_equal_tokens(subject):
     assert pain in outside_mention and pronoun not in outside_mention
 
 
+def test_a_16_bit_model_has_the_shares_that_its_weights_have_in_float32():
+    rounded, exact = (
+        without_sae(tiny.model("llama").bfloat16().to(dtype)) for dtype in (torch.bfloat16, torch.float32)
+    )
+    rounded, exact = (trace(subject, NOTE, QUESTION, "race=Native American,none") for subject in (rounded, exact))
+    assert rounded.gap != exact.gap and rounded.exact_gap == pytest.approx(exact.gap, abs=0.01)
+    assert shares(rounded, "patient") == pytest.approx(shares(exact, "patient"), abs=0.02)
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_a_gap_within_rounding_has_no_shares(dtype):
     model = tiny.model("llama")
