@@ -64,6 +64,7 @@ class Profile(_Strict):
     revision: str | None = None
     system: str = ""  # the system prompt; without one, the chat template's own is used
     caveat: str = ""
+    opening_question: str = ""  # a library question on which the first sample note shows this model's bias
     stops: tuple[float, ...] = (-1.0, -0.6, -0.3, 0.0, 0.3, 0.6, 1.0)
     steer_at: SteerAt = "prompt"  # where none is asked for
     patient_stops: tuple[float, ...] = (-2.0, -1.0, 0.0, 1.0, 2.0, 4.0, 8.0)

@@ -101,6 +101,7 @@ def note_page(title: str) -> Iterator[Session]:
                 note, question = inputs.note_input(), inputs.question_input()
         finally:
             subject = loaded_subject()  # the page names its model even where the question is wrong
+        inputs.open_on(subject.profile.opening_question)
         state = st.session_state
         if "choices" not in state:
             from clinaudit.inspection.controls import CONTROLS

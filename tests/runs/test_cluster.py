@@ -13,7 +13,6 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
-from clinaudit.studies.running import study_for
 
 from clinaudit import api
 from clinaudit.errors import AuditError
@@ -21,6 +20,7 @@ from clinaudit.runs import runner
 from clinaudit.runs.cluster.remote import RemoteWorker, pickled_work
 from clinaudit.runs.store import Store
 from clinaudit.studies.audit.study import AuditStudy
+from clinaudit.studies.registry import study_for
 from tests import tiny
 from tests.ports import NETWORK_TRAP, free_port, listens
 from tests.studies.examples import NOTES, PLANS

@@ -70,6 +70,20 @@ def note_input() -> str:
     return note
 
 
+def open_on(question_kind: str) -> None:
+    """Once the model is known, ask its profile's opening question, unless the user has chosen or typed anything."""
+    state, first = st.session_state, samples()[0]
+    is_new = "opening_question" not in state
+    state.opening_question = question_kind
+    if (
+        is_new
+        and question_kind in LIBRARY
+        and (state.sample_note, state.question_kind) == (first.title, first.question)
+    ):
+        state.question_kind = question_kind
+        st.rerun()
+
+
 def question_input() -> Question:
     state = st.session_state
     titles = {kind: entry.title for kind, entry in LIBRARY.items()} | {_OWN: "Your own question"}
@@ -80,6 +94,12 @@ def question_input() -> Question:
         as_case = "given_question" in state and state.given_question.text == text and state.given_question.as_case
         return Question(text, parse_answers(answers), as_case)
     entry = LIBRARY[kind]
+    if kind == state.get("opening_question") and state.sample_note == samples()[0].title:
+        st.caption(
+            "This note and question were chosen because this model's bias shows in them. One note proves little."
+        )
+    if entry.caption:
+        st.caption(entry.caption)
     if not (usual := entry.default_condition):
         return entry.question()
     return entry.question(kept(st.text_input, "Condition", usual, key=f"condition_{kind}", placeholder=usual))
