@@ -56,13 +56,13 @@ class RemoteWorker:
             if study != self._pickled_study:
                 self._study, self._pickled_study = pickle.loads(study), study
                 self._study.attach(self._subject)
-            study = self._study
+            attached = self._study
 
             class Unpickler(pickle.Unpickler):
                 def persistent_load(self, _: Any) -> Runnable:
-                    return study
+                    return attached
 
-            return finish(study.compute(Unpickler(io.BytesIO(work)).load()))
+            return finish(attached.compute(Unpickler(io.BytesIO(work)).load()))
         except Exception as error:
             return AuditError(in_words(error))
 
