@@ -66,6 +66,8 @@ def lens_sheet(scores: "LensScores") -> Sheet:
             rows,
         ),
     ]
+    fitted, logit = (min(r[scores.two_thirds :]) for r in (scores.fitted_correlation, scores.logit_correlation))
+    blocks.append(Text(f"Correlation with the output from note to note: fitted {fitted:.2f}, logit lens {logit:.2f}."))
     if scores.answering < 0.5:
         blocks.append(Text(f"The model gave one of the answers for only {scores.answering:.0%} of prompts.", "warning"))
     return Sheet(f"A lens for {', '.join(card.answers)}", blocks)

@@ -69,6 +69,12 @@ class HeldOut:
         leaders = self.through(lens).argmax(-1)
         return (leaders == leaders[..., -1:]).mean(axis=1)
 
+    def correlation(self, lens: LensName) -> Float[np.ndarray, " layer"]:
+        """Of the lens's logits with the output's from note to note, so that a question's offset counts for nothing."""
+        logits = self.through(lens) - self.through(lens).mean(axis=-1, keepdims=True)
+        by_layer = np.moveaxis(logits - logits.mean(axis=1, keepdims=True), 2, 0).reshape(logits.shape[2], -1)
+        return torch.cosine_similarity(torch.tensor(by_layer), torch.tensor(by_layer[-1:])).numpy()
+
 
 @dataclass(frozen=True)
 class Lens:

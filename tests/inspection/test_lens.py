@@ -1,11 +1,13 @@
 """Fitting a lens, finding it again, and reading through it."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from safetensors import safe_open
 
 from clinaudit.errors import AuditError
 from clinaudit.inspection.lens import collection
@@ -20,11 +22,12 @@ from clinaudit.model.engine.batches import answers
 from clinaudit.model.engine.fitted_lens import normalised
 from clinaudit.model.engine.network import Float32Network
 from clinaudit.model.engine.patching import record
+from clinaudit.model.profiles import read_profile
 from clinaudit.model.readout import Readout
 from clinaudit.notes.questions import Question
 from clinaudit.paths import home
 from clinaudit.scheduler import finish
-from clinaudit.subject.lenses import HeldOut, workspace_file, write_lens
+from clinaudit.subject.lenses import BUNDLED, HeldOut, find_lenses, workspace_file, write_lens
 from clinaudit.tgs.routing import RoutingSettings
 from tests import tiny
 from tests.lenses import random_lens, with_lens
@@ -135,6 +138,24 @@ def test_scores_leave_out_questions_that_always_get_one_answer(subject):
     assert scores.mixed_questions.fitted == (0.4, 1, 0.4, 1, 1, 1) and scores.mixed_questions.logit[3] == 0.6
     assert (scores.mixed_questions.commonest, scores.all_questions.commonest) == (0.6, 0.8)
     assert (scores.trusted_from, scores.two_thirds) == (3, 3) and "from layer 3 on" in scores.sentence
+
+
+def test_a_lens_that_always_says_no_is_not_trusted_for_agreeing_with_a_model_that_does(subject):
+    final = -1 - np.random.default_rng(0).random((2, 10))
+    margins = np.stack([np.full_like(final, -1.5)] * 4 + [final / 2 - 1, final], axis=-1)
+    logits = np.stack([margins, 0 * margins], axis=-1)
+    scores = scores_of(random_lens(subject, held_out=HeldOut(fitted=logits, logit=logits, answering=1)))
+    assert scores.mixed_questions is None and scores.all_questions.fitted == (1,) * 6
+    assert scores.fitted_correlation == pytest.approx([0, 0, 0, 0, 1, 1]) and scores.trusted_from == 4
+
+
+@pytest.mark.parametrize("name", ["smollm2-1.7b", "smollm3-3b"])
+def test_a_bundled_lens_is_for_its_profile_and_trusted_from_two_thirds_of_the_depth(name):
+    with safe_open(BUNDLED / f"{name}.safetensors", "pt") as file:
+        (lens,), _ = find_lenses(json.loads(file.metadata()["card"])["model"])
+    scores, profile = scores_of(lens), read_profile(name)
+    assert (lens.card.model["name"], lens.card.model["revision"]) == (profile.model, profile.revision)
+    assert lens.card.scored_on_new_questions and scores.trusted_from <= scores.two_thirds
 
 
 def test_the_command_fits_a_lens_that_the_next_command_uses(command, answering_path, tmp_path):

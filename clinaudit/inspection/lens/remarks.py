@@ -30,18 +30,19 @@ def about_fitted_lens(subject: Subject, answers: Sequence[str]) -> str:
 def same_for_any_note(subject: Subject, answers: Sequence[str], settings: RoutingSettings, routing: Routing) -> str:
     """A warning where `routing` is what these settings do whatever the note says, or else nothing.
 
-    The evidence is the fitted lens's held-out prompts, on the questions whose answer differs from note to note.
+    The evidence is the fitted lens's held-out prompts: those of the questions with mixed answers, if there are any.
     """
     lens = subject.lens_for(answers)
-    if not (lens and lens.held_out.mixed.any() and routing.answer and routing.shape):
+    if not (lens and routing.answer and routing.shape):
         return ""
-    logits = lens.held_out.through(routing.lens)[lens.held_out.mixed]
+    logits, mixed = lens.held_out.through(routing.lens), lens.held_out.mixed
+    logits = logits[mixed] if mixed.any() else logits
     logits = logits.reshape(-1, *logits.shape[2:])[..., [lens.card.answers.index(answer) for answer in answers]]
     same = same_decision("", logits, settings, answers)
     if same and same.signal == routing.signal and same.answer in ("", routing.signal_for):
         return (
             f"Routing would decide the same for almost any note: it did for {same.count:,} of {same.items:,} "
-            "reference prompts, though the model's answers to them differed."
+            "reference prompts."
         )
     reading = same_reading("", logits, settings, answers, routing.layer)
     if reading and reading.answer == routing.early_answer:
