@@ -175,7 +175,9 @@ def auroc(positive: ArrayLike, negative: ArrayLike) -> Float[np.ndarray, "*laten
     positive, negative = np.asarray(positive), np.asarray(negative)
     if not (len(positive) and len(negative)):
         return np.full(positive.shape[1:], np.nan)
-    return stats.mannwhitneyu(positive, negative, method="asymptotic").statistic / (len(positive) * len(negative))
+    # From the ranks, since scipy's own test takes twenty times as long, and a bootstrap calls this thousands of times.
+    ranks = stats.rankdata(np.concatenate([positive, negative]), axis=0)
+    return (ranks[: len(positive)].mean(axis=0) - (len(positive) + 1) / 2) / len(negative)
 
 
 def auroc_of(positive: ArrayLike, negative: ArrayLike) -> Interval:
