@@ -77,7 +77,9 @@ def _lenses(session: Session, runs: dict[str, tuple[str, Reading]], controls: Se
     panes: list[list[Block]] = [[logit, Text(LOGIT_LENS, "aside")]]
     if lens := session.subject.lens_for(answers):
         rough_before = scores_of(lens).trusted_from
-        fitted = sheet.chart("The fitted lens", charts.trajectory(runs, controls, "fitted", rough_before))
+        fitted = sheet.chart(
+            "The fitted lens, shaded where it is rough", charts.trajectory(runs, controls, "fitted", rough_before)
+        )
         panes.insert(0, [fitted, about_fitted])
     else:
         panes[0].append(about_fitted)
