@@ -11,9 +11,9 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def on_the_cpu_with_an_empty_home(monkeypatch, tmp_path_factory):
+def on_the_test_device_with_an_empty_home(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("CLINAUDIT_HOME", str(tmp_path_factory.mktemp("home")))
-    monkeypatch.setenv("CLINAUDIT_DEVICE", "cpu")
+    monkeypatch.setenv("CLINAUDIT_DEVICE", tiny.DEVICE)
 
 
 @pytest.fixture(scope="session", params=tiny.MAIN_FAMILIES)

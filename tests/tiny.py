@@ -1,5 +1,6 @@
 """Seeded tiny models of each family, with tokenizers and SAEs, built with no network."""
 
+import os
 from functools import cache
 
 import torch
@@ -14,6 +15,7 @@ from clinaudit.notes.questions import parse_question
 from clinaudit.notes.samples import samples
 from clinaudit.subject.loaded import Subject
 
+DEVICE = os.environ.get("CLINAUDIT_TEST_DEVICE", "cpu")
 D_MODEL, WIDTH, LAYERS, WINDOW = 32, 96, 6, 24
 SAE_LAYERS = (2, 3)
 CONTROL_TOKENS = ["<bos>", "<start_of_turn>", "<end_of_turn>", "<|im_end|>"]
@@ -134,11 +136,12 @@ def profile(**settings):
     return Profile.model_validate({"name": "tiny", "model": "tiny", "saes": saes, "latents": latents, **settings})
 
 
-def subject(family="llama", layers=LAYERS, dtype=torch.float32, sae_settings=None, answering=False, **settings):
-    dictionaries = {layer: SaeDictionary(sae(layer, **sae_settings or {}), f"sae{layer}") for layer in SAE_LAYERS}
-    return Subject(
-        profile(**settings), Network(model(family, layers, answering=answering).to(dtype)), tokenizer(), dictionaries
-    )
+def subject(
+    family="llama", layers=LAYERS, dtype=torch.float32, sae_settings=None, answering=False, device=DEVICE, **settings
+):
+    dictionaries = {n: SaeDictionary(sae(n, **sae_settings or {}).to(device), f"sae{n}") for n in SAE_LAYERS}
+    network = Network(model(family, layers, answering=answering).to(device, dtype))
+    return Subject(profile(**settings), network, tokenizer(), dictionaries)
 
 
 def save(folder, family="llama", layers=LAYERS, **options):

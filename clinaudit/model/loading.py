@@ -1,5 +1,4 @@
-"""A profile's model and tokenizer, from huggingface_hub.errors import StrictDataclassError
-from safetensors alone and with no remote code."""
+"""A profile's model and tokenizer, from safetensors alone and with no remote code."""
 
 import os
 from typing import Any

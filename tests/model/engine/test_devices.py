@@ -1,4 +1,6 @@
-"""Every path of the engine on a pretended GPU, where a tensor left on the CPU fails as it would on a real one."""
+"""Every path of the engine on a GPU or, without one, on a stand-in where a tensor left on the CPU fails likewise."""
+
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -24,11 +26,8 @@ from tests.tiny import NOTE, QUESTION
 
 
 def on_device(device, family="llama", network=Network):
-    parts = tiny.subject(family)
-    for dictionary in parts.dictionaries.values():
-        dictionary.sae.to(device)
-    model = parts.engine.network.model.to(device)
-    return Subject(parts.profile, network(model), parts.prompter.tokenizer, parts.dictionaries)
+    parts = tiny.subject(family, device=device)
+    return Subject(parts.profile, network(parts.engine.network.model), parts.prompter.tokenizer, parts.dictionaries)
 
 
 def every_path(subject):
@@ -55,7 +54,7 @@ def every_path(subject):
 @pytest.mark.parametrize(("family", "network"), [("gemma2", Float32Network), ("mistral", Network)])
 def test_every_path_keeps_its_tensors_on_the_device_and_gives_the_cpus_numbers(family, network):
     expected = list(every_path(on_device("cpu", family, network)))
-    with PretendCuda():
+    with nullcontext() if torch.cuda.is_available() else PretendCuda():
         subject = on_device("cuda", family, network)
         assert subject.engine.network.device.type == "cuda"
         require_parity(subject.engine.network.model, "tiny")
