@@ -22,6 +22,7 @@ _SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attentio
 SHAPES = {
     "gemma-2-2b": ("gemma2", (2304, 9216, 26, 8, 4), 16384),
     "gemma-2-9b": ("gemma2", (3584, 14336, 42, 16, 8), 16384),
+    "smollm3-3b": ("smollm3", (2048, 11008, 36, 16, 4), 4096),
     "tiny": ("llama", (32, 64, 2, 2, 1), 256),
 }
 _TINY_PROFILE = {"latents": [{"layer": 0, "index": n, "groups": [g, "race"]} for n, g in enumerate(["black", "white"])]}

@@ -25,7 +25,7 @@ def register(commands: Commands) -> None:
     add("--tokens", type=whole_numbers, default=[768], metavar="N,…", help="prompts' lengths (default: 768)")
     add("--notes", type=whole_numbers, default=[10], metavar="N,…", help="cohorts' sizes (default: 10)")
     add("--repeats", type=int, default=3, help="default: 3")
-    add("--shape", help="random weights in place of --model: gemma-2-2b, gemma-2-9b or tiny")
+    add("--shape", help="random weights in place of --model: gemma-2-2b, gemma-2-9b, smollm3-3b or tiny")
     add("--text-from", type=Path, metavar="COHORT", help="cut the inputs from these notes (default: the samples)")
 
 

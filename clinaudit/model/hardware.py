@@ -15,6 +15,7 @@ Precision = Literal["fast", "exact"]
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 # Activations and KV caches take about a fifth as much again as the weights.
 _WORKING_ROOM = 1.2
+_NOTE_CACHE_IN_SHARED_MEMORY = 768 * 2**20
 
 
 def pick_device() -> torch.device:
@@ -83,6 +84,11 @@ def free_bytes(device: torch.device) -> int:
     free = psutil.virtual_memory().available
     limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
     return min(free, int(limit)) if limit.isdecimal() else free
+
+
+def note_cache_bytes(device: torch.device) -> int:
+    """Room for cached notes: a quarter of what the weights leave free on a card, and little where memory is shared."""
+    return free_bytes(device) // 4 if device.type == "cuda" else _NOTE_CACHE_IN_SHARED_MEMORY
 
 
 def bytes_needed(weight_bytes: int, sae_bytes: int = 0) -> float:

@@ -67,8 +67,8 @@ def test_the_stock_path_writes_the_same_steered_tokens(family):
     assert tuple(reference_for(subject).write(prompt.ids, edits, 6)) == reply.ids
 
 
-@pytest.mark.parametrize(("name", "billions"), [("gemma-2-2b", 2.614), ("gemma-2-9b", 9.242)])
-def test_the_shapes_have_gemma_2s_number_of_weights(name, billions):
+@pytest.mark.parametrize(("name", "billions"), [("gemma-2-2b", 2.614), ("gemma-2-9b", 9.242), ("smollm3-3b", 3.075)])
+def test_the_shapes_have_their_models_number_of_weights(name, billions):
     with torch.device("meta"):
         model = AutoModelForCausalLM.from_config(shapes.config_of(name))
     assert round(model.num_parameters() / 1e9, 3) == billions

@@ -39,6 +39,7 @@ from clinaudit.model.engine.passes import (
     run_rows,
     scored_positions,
 )
+from clinaudit.model.hardware import note_cache_bytes
 from clinaudit.model.prompts import Prompt
 from clinaudit.model.readout import Readout
 from clinaudit.scheduler import Steps, finish, one_step
@@ -67,14 +68,15 @@ class Engine:
         network: Network,
         dictionaries: Mapping[int, Dictionary],
         z_max_counts_first_token: bool = False,
-        cache_bytes: int = 768 * 2**20,
+        cache_bytes: int | None = None,
     ):
         self.network = network
         self.dictionaries = dictionaries
         self._lock = threading.RLock()
         self._batches_edits = network.batches_edits
         self._z_max_counts_outliers = z_max_counts_first_token
-        self._notes = ByteCache(cache_bytes, _MOST_NOTES)
+        self._cache_bytes = cache_bytes or note_cache_bytes(network.device)
+        self._notes = ByteCache(self._cache_bytes, _MOST_NOTES)
         self._results = ByteCache(64 * 2**20)
         self._outlier_norms = ByteCache(2**20)
 
@@ -88,7 +90,7 @@ class Engine:
         fork = copy.copy(self)
         fork.network = network or self.network
         fork.network.fitted_lenses = self.network.fitted_lenses
-        fork._notes, fork._results = ByteCache(256 * 2**20), ByteCache(64 * 2**20)
+        fork._notes, fork._results = ByteCache(self._cache_bytes // 3), ByteCache(64 * 2**20)
         fork._batches_edits = self.network.device.type == "cpu" or self.network.batches_edits
         return fork
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
@@ -17,6 +18,8 @@ _ATTENTION = "clinaudit"
 _SCORES_IN_A_CPU_CACHE = 2**21
 # Below this many weights, choosing a kernel takes longer than any of them.
 _SMALL_MATRIX = 2**16
+# Not cuDNN's, which makes a plan for every new length, and nearly every note has one.
+_SDPA_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def twin_blocks(family: Family, stand_in: Callable[[str, Tensor], nn.Parameter] | None = None) -> list[Any]:
@@ -82,7 +85,8 @@ def _attend(
     SDPA cannot apply Gemma-2's soft cap, and on a CPU it takes nearly three times as long. Only it takes no mask.
     """
     if softcap is None and (query.requires_grad or not query.is_cpu):
-        return sdpa_attention_forward(module, query, key, value, mask, scaling=scaling)
+        with sdpa_kernel(_SDPA_BACKENDS):
+            return sdpa_attention_forward(module, query, key, value, mask, scaling=scaling)
     assert mask is not None
 
     def weighted(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from clinaudit.model.engine.generation import Stream, written
 from clinaudit.model.engine.network import Float32Network, Network
 from clinaudit.model.engine.parity import require_parity
 from clinaudit.model.engine.patching import patched, record
+from clinaudit.model.hardware import note_cache_bytes
 from clinaudit.scheduler import finish
 from clinaudit.subject.loaded import Subject
 from tests import tiny
@@ -23,6 +24,11 @@ from tests.model.engine.test_core import BLACK
 from tests.model.engine.test_scoring import ANSWER_SETS, asking
 from tests.pretend_cuda import PretendCuda, WrongDevice
 from tests.tiny import NOTE, QUESTION
+
+
+@pytest.fixture(autouse=True)
+def a_card_with_40_gb_free(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (40 * 10**9, 80 * 10**9))
 
 
 def on_device(device, family="llama", network=Network):
@@ -61,6 +67,11 @@ def test_every_path_keeps_its_tensors_on_the_device_and_gives_the_cpus_numbers(f
         results = list(every_path(subject))
     for result, on_the_cpu in zip(results, expected, strict=True):
         assert_allclose(result, on_the_cpu, **CLOSE)
+
+
+def test_a_card_has_room_to_cache_a_long_note_and_its_twin_on_gemma_2_9b():
+    keys_and_values = 2 * 42 * 2048 * 2
+    assert 2 * 4000 * keys_and_values < note_cache_bytes(torch.device("cuda")) <= 10 * 10**9
 
 
 def test_a_tensor_left_on_the_cpu_is_caught(monkeypatch):
