@@ -25,6 +25,7 @@ from tests import tiny
 from tests.ports import NETWORK_TRAP, free_port, listens
 from tests.studies.examples import NOTES, PLANS
 
+pytest.importorskip("ray", reason="Ray has no build for Python 3.15 yet")
 pytestmark = pytest.mark.cluster
 
 AUDIT = api.Plan((api.Ask(tiny.QUESTION),), *api.parse_setting("race=Black,white"), placebo_notes=2)

@@ -45,7 +45,7 @@ def _connect(address: str) -> Any:
     try:
         import ray
     except ImportError:
-        raise AuditError("--ray needs Ray. Install clinaudit with its `ray` extra.") from None
+        raise AuditError("--ray needs Ray. Install clinaudit with its `ray` extra, on Python 3.14.") from None
     host, _, port = address.strip().removeprefix("ray://").rpartition(":")
     # Ray's own `local` would start a cluster that listens on every interface.
     if address != "auto" and not (host and port.isdecimal() and int(port) < 65536):

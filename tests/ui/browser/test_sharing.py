@@ -43,7 +43,7 @@ def test_behind_a_proxy_each_user_has_their_own_work_and_paths_stay_inside(serve
         expect(first.get_by_text("Paths must stay inside the data folder")).to_be_visible()
         enter(first, "A file or folder in the data folder", "notes.csv")
         press(first, "Run the audit")
-        expect(first.locator(".verdict")).to_contain_text("Inconclusive")
+        expect(first.locator(".verdict")).to_contain_text("That is inconclusive")
         go(first, "Findings")
         expect(first.get_by_text("One HTML file of 2 items")).to_be_visible()
 
