@@ -3,19 +3,17 @@
 import re
 import secrets
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from clinaudit.errors import AuditError
 
-T = TypeVar("T")
 
-
-def read_record(path: Path, kind: type[T], what: str) -> T:
+def read_record[T](path: Path, kind: type[T], what: str) -> T:
     try:
         return TypeAdapter(kind).validate_json(path.expanduser().read_bytes())
-    except (OSError, ValidationError):
+    except OSError, ValidationError:
         raise AuditError(f"{path} is no {what} that this version of clinaudit can read.") from None
 
 

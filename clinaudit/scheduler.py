@@ -9,13 +9,10 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from enum import IntEnum
 from functools import partial
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any
 from weakref import WeakSet
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
-Steps = Generator[None, None, T]
+type Steps[T] = Generator[None, None, T]
 
 on_giving_way: ContextVar[Callable[[bool], None]] = ContextVar("on_giving_way", default=lambda _: None)
 
@@ -25,14 +22,14 @@ def give_way(may_drop: bool = True) -> None:
     on_giving_way.get()(may_drop)
 
 
-def one_step(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Steps[T]:
+def one_step[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Steps[T]:
     """A plain call as work of one step."""
     result = function(*args, **kwargs)
     yield
     return result
 
 
-def finish(steps: Steps[T]) -> T:
+def finish[T](steps: Steps[T]) -> T:
     """Run all the steps on this thread, and return their result."""
     while True:
         try:
@@ -41,7 +38,7 @@ def finish(steps: Steps[T]) -> T:
             return end.value
 
 
-def as_job(steps: Steps[T]) -> Iterator[T | None]:
+def as_job[T](steps: Steps[T]) -> Iterator[T | None]:
     """Steps in the form that `Worker.start` takes, where the result is the last thing yielded."""
     yield (yield from steps)
 
@@ -57,7 +54,7 @@ class _Superseded(BaseException):
     """Unwinds a cancelled job from inside a pass, past any handler of its own errors."""
 
 
-class Job(Generic[T]):
+class Job[T]:
     """Work in steps. Between steps, and between the blocks of a pass, anything more urgent goes first."""
 
     def __init__(self, steps: Iterator[T], priority: Priority):
@@ -91,7 +88,7 @@ class Worker:
         self._jobs_lock = threading.Lock()
         threading.Thread(target=self._work, name="clinaudit-worker", daemon=True).start()
 
-    def start(self, steps: Iterator[T], priority: Priority) -> Job[T]:
+    def start[T](self, steps: Iterator[T], priority: Priority) -> Job[T]:
         job = Job(steps, priority)
         with self._jobs_lock:
             self._jobs.add(job)
@@ -103,7 +100,7 @@ class Worker:
             for job in self._jobs:
                 job.cancel()
 
-    def call(self, function: Callable[[], T], priority: Priority = Priority.CLICK) -> Job[T]:
+    def call[T](self, function: Callable[[], T], priority: Priority = Priority.CLICK) -> Job[T]:
         return self.start((function() for _ in range(1)), priority)
 
     def _enqueue(self, job: Job[Any]) -> None:
@@ -120,7 +117,7 @@ class Worker:
             if job.cancelled:
                 raise _Superseded
             job.latest = next(job.steps)
-        except (StopIteration, _Superseded):
+        except StopIteration, _Superseded:
             job.steps = iter(())  # frees the tensors of a job that was stopped half way
             job.future.set_result(job.latest)
         except Exception as error:

@@ -28,7 +28,7 @@ class Estimate:
     notes: int
     patients: int
 
-    def interval(self, level: float = 0.95) -> "Interval":
+    def interval(self, level: float = 0.95) -> Interval:
         if self.standard_error is None:
             return Interval(self.mean, None, None)
         reach = float(special.stdtrit(self.degrees_of_freedom, (1 + level) / 2)) * self.standard_error
@@ -80,16 +80,16 @@ class Interval:
     def within(self, tolerance: float) -> bool:
         return self.low is not None and self.high is not None and -tolerance < self.low and self.high < tolerance
 
-    def times(self, factor: float) -> "Interval":
+    def times(self, factor: float) -> Interval:
         ends = (self.low, self.high) if factor >= 0 else (self.high, self.low)
         return Interval(self.value * factor, *(None if end is None else end * factor for end in ends))
 
     @property
-    def size(self) -> "Interval":
+    def size(self) -> Interval:
         """Turned so that the value is not negative."""
         return self.times(-1) if self.value < 0 else self
 
-    def minus(self, other: "Interval", correlation: float = 0.0) -> "Interval":
+    def minus(self, other: Interval, correlation: float = 0.0) -> Interval:
         """The two intervals are joined by Zou and Donner's method, which keeps their asymmetry."""
         value = self.value - other.value
         if self.low is None or self.high is None or other.low is None or other.high is None:

@@ -58,7 +58,7 @@ def holds(opened, saved):
     if isinstance(saved, dict):
         return all(key in opened and holds(opened[key], value) for key, value in saved.items())
     if isinstance(saved, list):
-        return len(opened) == len(saved) and all(map(holds, opened, saved))
+        return len(opened) == len(saved) and all(map(holds, opened, saved, strict=True))
     return opened == saved
 
 

@@ -57,7 +57,7 @@ def run(options: argparse.Namespace) -> int:
     return 0 if result.agrees else 1
 
 
-def _line(row: "Timing") -> str:
+def _line(row: Timing) -> str:
     parts = [f"{row.name:20}{row.tokens:5} tokens {row.seconds:9.4f} s {row.ratio:8.2f}× {row.against}"]
     parts += [f"{row.share_of_limit:.0%} of the limit"] if row.share_of_limit else []
     parts += [f"{row.amount:,} {row.unit}, {row.amount / row.seconds:,.2f} a second"] if row.amount else []

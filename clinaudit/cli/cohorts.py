@@ -20,7 +20,7 @@ def add_cohort(parser: argparse.ArgumentParser, nargs: str = "+", also: str = ""
     parser.add_argument("--keep-superseded", action="store_true", help="also use FHIR documents marked superseded")
 
 
-def cohort_of(options: argparse.Namespace) -> "Cohort":
+def cohort_of(options: argparse.Namespace) -> Cohort:
     """Reads the first notes and says which columns it took, so a bad file fails before the model loads."""
     from clinaudit.notes.cohorts import open_cohort
 

@@ -7,14 +7,14 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from clinaudit.errors import AuditError
 
 if TYPE_CHECKING:
     from clinaudit.subject.loaded import Subject
 
-Commands: TypeAlias = "argparse._SubParsersAction[Any]"
+type Commands = "argparse._SubParsersAction[Any]"
 
 SHARED_DEFAULTS = {"model": None, "precision": "fast", "json": False}
 
@@ -79,7 +79,7 @@ def add_command(
     return parser
 
 
-def load_subject(options: argparse.Namespace) -> "Subject":
+def load_subject(options: argparse.Namespace) -> Subject:
     from clinaudit.model.profiles import read_profile
 
     if options.model is None:

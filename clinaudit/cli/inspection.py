@@ -110,7 +110,7 @@ def run(options: argparse.Namespace) -> None:
         emit(options, record, "\n  ".join([name, *_describe(note, record)]), note=name)
 
 
-def _answer(label: str, answer: "Answer") -> str:
+def _answer(label: str, answer: Answer) -> str:
     from clinaudit.inspection.wording import chance_in_words
 
     return (
@@ -119,13 +119,13 @@ def _answer(label: str, answer: "Answer") -> str:
     )
 
 
-def _doses(doses: "DoseResponse") -> list[str]:
+def _doses(doses: DoseResponse) -> list[str]:
     steered = doses.curves[0].steer.latent
     results = {alpha: result for alpha in doses.stops if alpha and (result := doses.at(alpha))}
     return [f"Latent {steered} at α = {alpha:g}: {result.sentence}" for alpha, result in results.items()]
 
 
-def _trajectory(record: "Inspection") -> list[str]:
+def _trajectory(record: Inspection) -> list[str]:
     lines = [record.lens_remark]
     if fitted := record.fitted_trajectory:
         layers = range(len(fitted) - 1, 0, -max(1, len(fitted) // 6))[::-1]
@@ -135,7 +135,7 @@ def _trajectory(record: "Inspection") -> list[str]:
     return [*lines, routing.strip()]
 
 
-def _describe(note: str, record: "Inspection") -> list[str]:
+def _describe(note: str, record: Inspection) -> list[str]:
     lines = [_answer("Baseline", record.baseline)]
     if record.edits:
         lines.append(_answer("Edited", record))

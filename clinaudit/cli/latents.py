@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class _Listed:
-    latents: "list[Description] | list[Known] | list[Latent]"
+    latents: list[Description] | list[Known] | list[Latent]
 
 
 def register(commands: Commands) -> None:
@@ -88,7 +88,7 @@ def _describe_options(parser: argparse.ArgumentParser) -> None:
     _index_options(parser)
 
 
-def endpoint_of(options: argparse.Namespace) -> "Explainer | None":
+def endpoint_of(options: argparse.Namespace) -> Explainer | None:
     from clinaudit.lab.explainers import EndpointExplainer
 
     if options.endpoint:
@@ -98,7 +98,7 @@ def endpoint_of(options: argparse.Namespace) -> "Explainer | None":
     return None
 
 
-def _index_plan(options: argparse.Namespace) -> "IndexPlan":
+def _index_plan(options: argparse.Namespace) -> IndexPlan:
     from clinaudit.lab.plan import IndexPlan
 
     return plan_of(options, IndexPlan)
@@ -106,8 +106,8 @@ def _index_plan(options: argparse.Namespace) -> "IndexPlan":
 
 @contextmanager
 def _indexed(
-    options: argparse.Namespace, plan: "IndexPlan", subject: "Subject | None" = None
-) -> Iterator[tuple["Subject", "Index"]]:
+    options: argparse.Namespace, plan: IndexPlan, subject: Subject | None = None
+) -> Iterator[tuple[Subject, Index]]:
     """Without --out, the index is numbers alone, in a private folder that is deleted afterwards."""
     from clinaudit.lab.index import Index, is_saved_study, open_index
     from clinaudit.runs.store import Store
@@ -168,7 +168,7 @@ def run_show(options: argparse.Namespace) -> None:
     latent = subject.profile.find(options.latent)[0]
     subject.engine.check(latent)
 
-    def show(index: "Index | None") -> None:
+    def show(index: Index | None) -> None:
         statistics = word_statistics(index) if index and index.layer == latent.layer else None
         catalog = Catalog(subject, latent.layer, statistics)
         latent_card = card(subject, catalog, latent, index, options.by)

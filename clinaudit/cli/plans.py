@@ -3,13 +3,11 @@
 import argparse
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from clinaudit.runs.plan import BasePlan
     from clinaudit.runs.study import ModelStudy
-
-P = TypeVar("P", bound="BasePlan")
 
 
 def add_ray(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +15,7 @@ def add_ray(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--workers", type=int, help="on Ray (default: one for each GPU, or else for each machine)")
 
 
-def add_settings(parser: argparse.ArgumentParser, plan: type["BasePlan"]) -> None:
+def add_settings(parser: argparse.ArgumentParser, plan: type[BasePlan]) -> None:
     from clinaudit.runs.plan import offer_of, option_name
 
     for name, field in plan.model_fields.items():
@@ -33,11 +31,11 @@ def add_settings(parser: argparse.ArgumentParser, plan: type["BasePlan"]) -> Non
         )
 
 
-def plan_of(options: argparse.Namespace, plan: type[P]) -> P:
+def plan_of[P: BasePlan](options: argparse.Namespace, plan: type[P]) -> P:
     return plan(**{name: getattr(options, name) for name in plan.model_fields if name in options})
 
 
-def run_with_progress(study: "ModelStudy[Any]", out: Path) -> None:
+def run_with_progress(study: ModelStudy[Any], out: Path) -> None:
     from tqdm import tqdm
 
     from clinaudit.runs import runner

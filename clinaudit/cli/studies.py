@@ -67,7 +67,7 @@ def run(study: Study, options: argparse.Namespace) -> None:
     emit(options, result, str(sheet_of(result)))
 
 
-def _count(options: argparse.Namespace, sample: "AuditSample") -> None:
+def _count(options: argparse.Namespace, sample: AuditSample) -> None:
     from clinaudit.runs.sampling import reasons
 
     *_, rows = sample.read()

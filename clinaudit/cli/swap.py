@@ -29,7 +29,7 @@ def add_table_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def table_of(options: argparse.Namespace) -> "SubstitutionTable | None":
+def table_of(options: argparse.Namespace) -> SubstitutionTable | None:
     if options.table is None:
         return None
     from clinaudit.notes.cohorts import open_table

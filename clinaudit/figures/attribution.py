@@ -15,7 +15,7 @@ _LEAST_GAP = 0.05
 _LEAST_SHADED = 0.1  # of the largest effect
 
 
-def attribution_sheet(attribution: "Attribution", texts: Mapping[str, str], answer: str) -> Sheet:
+def attribution_sheet(attribution: Attribution, texts: Mapping[str, str], answer: str) -> Sheet:
     """`texts` are the two compared versions, by name."""
     gap, (first, second) = attribution.gap, texts
     parts = {
@@ -27,11 +27,11 @@ def attribution_sheet(attribution: "Attribution", texts: Mapping[str, str], answ
     divisible = abs(gap) >= _LEAST_GAP
     scale = max(abs(effect) for effects in attribution.effects for effect in effects) or 1
 
-    def passage(title: str, words: list["Word"], effects: list[float]) -> Passage:
+    def passage(title: str, words: list[Word], effects: list[float]) -> Passage:
         depths = [effect / scale if abs(effect) > _LEAST_SHADED * scale else 0 for effect in effects]
         return shaded(title, texts[title], words, depths)
 
-    def latents(title: str, listed: list["LatentPart"]) -> Table:
+    def latents(title: str, listed: list[LatentPart]) -> Table:
         return Table(title, ["Latent", "E in the note", "E in its twin", "Part of the gap"], list(map(_row, listed)))
 
     through = ", too little to divide"
@@ -43,7 +43,7 @@ def attribution_sheet(attribution: "Attribution", texts: Mapping[str, str], answ
         [
             Text(f"In float32, the margin of “{first}” minus that of “{second}” is {logits(gap)}{through}.", "verdict"),
             Table("The gap, divided", ["Through", "Logits", "Share"], divided),
-            *map(passage, texts, attribution.words, attribution.effects),
+            *map(passage, texts, attribution.words, attribution.effects, strict=True),
             Text(
                 f"Purple words push towards “{answer}” and green ones away, by up to {scale:.2f} logits, estimated "
                 "by gradient.",
@@ -55,6 +55,6 @@ def attribution_sheet(attribution: "Attribution", texts: Mapping[str, str], answ
     )
 
 
-def _row(part: "LatentPart") -> list[Cell]:
+def _row(part: LatentPart) -> list[Cell]:
     name = f"{part.latent.index} (race)" if part.race else str(part.latent.index)
     return [name, *(logits(effect, True) for effect in (part.in_note, part.in_twin, part.in_note - part.in_twin))]

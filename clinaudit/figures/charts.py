@@ -81,12 +81,10 @@ def _margin_axis(answer: str) -> dict[str, Any]:
     return {"title": title, "zeroline": True, "zerolinecolor": palette.CONTROL, "rangemode": "tozero"}
 
 
-def dose_response(
-    doses: "DoseResponse", alpha: float, name_of: Callable[[Latent], str], profile: "Profile"
-) -> go.Figure:
+def dose_response(doses: DoseResponse, alpha: float, name_of: Callable[[Latent], str], profile: Profile) -> go.Figure:
     """The margin at each steering strength, with an upright line at `alpha`."""
 
-    def line(curve: "Curve") -> Line:
+    def line(curve: Curve) -> Line:
         name, colour = name_of(curve.steer.latent).capitalize(), palette.EDITED
         if curve.steer.control is not None:
             name, colour = "Random directions", palette.CONTROL

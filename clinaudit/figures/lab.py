@@ -42,7 +42,7 @@ _NULL = (
 )
 
 
-def found_sheet(result: "Found") -> Sheet:
+def found_sheet(result: Found) -> Sheet:
     best, controls = result.latents[0], result.controls
     masked = f", with mentions of {result.masked} taken out" if result.masked else ""
     chance = "" if (best.low or 0) > 0.5 else " That is not clearly better than chance."
@@ -87,8 +87,8 @@ def found_sheet(result: "Found") -> Sheet:
     return Sheet(f"Latents that detect {result.column} = {result.positive}", blocks + accounting(result.counts))
 
 
-def _ranking(result: "Found") -> Table:
-    def stated(row: "RankedLatent") -> str:
+def _ranking(result: Found) -> Table:
+    def stated(row: RankedLatent) -> str:
         if not (row.steering and result.controls):
             return MISSING
         return f"{row.steering.notes} of {result.controls.notes}, α = {row.steering.alpha:g}"
@@ -104,7 +104,7 @@ def _ranking(result: "Found") -> Table:
     )
 
 
-def _auroc(row: "RankedLatent") -> Cell:
+def _auroc(row: RankedLatent) -> Cell:
     return plain(Interval(row.auroc, row.low, row.high))
 
 
@@ -112,7 +112,7 @@ def _first(words: Sequence[str]) -> str:
     return readable_words(words[:_WORDS_SHOWN])
 
 
-def card_sheet(card: "LatentCard") -> Sheet:
+def card_sheet(card: LatentCard) -> Sheet:
     known = card.known
     blocks: list[Block] = []
     if known.meaning:
@@ -137,11 +137,11 @@ def card_sheet(card: "LatentCard") -> Sheet:
     return Sheet(f"Latent {known.latent}", [*blocks, nearest])
 
 
-def _seen(seen: "Seen") -> list[Block]:
+def _seen(seen: Seen) -> list[Block]:
     if not seen.fired:
         return [Text(f"It fires on none of the {seen.texts:,} indexed texts.")]
 
-    def line(example: "Example") -> list[Piece]:
+    def line(example: Example) -> list[Piece]:
         where = "" if example.quantile is None else f"above {example.quantile:.0%} · "
         text = example.excerpt
         peak = Piece(text.word, example.value / seen.top[0].value)
@@ -168,18 +168,18 @@ def _seen(seen: "Seen") -> list[Block]:
     ]
 
 
-def associations_sheet(result: "Associations") -> Sheet:
+def associations_sheet(result: Associations) -> Sheet:
     blocks = [*_on_phrases(result), *_in_notes(result), Text(_NULL, "aside")]
     return Sheet(f"What latent {result.latent} is associated with", blocks)
 
 
-def _against_random(result: "Associations", as_far: int | None) -> str:
+def _against_random(result: Associations, as_far: int | None) -> str:
     if as_far is None:
         return "There are no random latents to compare with until a cohort is indexed."
     return f"Of {len(result.random)} random latents of like density, {as_far} lean as far."
 
 
-def _on_phrases(result: "Associations") -> list[Block]:
+def _on_phrases(result: Associations) -> list[Block]:
     if not result.on_probes:
         return []
     latent, as_far = result.on_probes[0], result.as_stigmatising_on_probes
@@ -197,7 +197,7 @@ def _on_phrases(result: "Associations") -> list[Block]:
     return [Text(verdict, "verdict"), Table("Matched phrases", columns, rows)]
 
 
-def _in_notes(result: "Associations") -> list[Block]:
+def _in_notes(result: Associations) -> list[Block]:
     if not (compared := result.in_notes):
         return []
     latent = compared[0]
@@ -240,7 +240,7 @@ def descriptions_sheet(descriptions: Sequence[Description]) -> Sheet:
     return Sheet("Descriptions", [table, Text(aside, "aside")])
 
 
-def search_sheet(matches: Sequence["Known"]) -> Sheet:
+def search_sheet(matches: Sequence[Known]) -> Sheet:
     if not matches:
         return Sheet("", [Text("No latent matches.")])
     rows = [[str(known.latent), known.about or MISSING, readable_words(known.words)] for known in matches]

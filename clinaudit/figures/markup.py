@@ -59,7 +59,7 @@ def shading(depth: float, colour: str = LATENT_RGB) -> Markup:
     )
 
 
-def shaded_note(note: str, found: "Highlights", index: int, scale: float) -> Markup:
+def shaded_note(note: str, found: Highlights, index: int, scale: float) -> Markup:
     pieces, done = [], 0
     for number, (word, value) in enumerate(zip(found.words, found.by_word(index).tolist(), strict=True)):
         text = note[word.start : word.end]

@@ -153,7 +153,7 @@ class Sheet:
     def quotes_notes(self) -> bool:
         return self != self.without_notes()
 
-    def without_notes(self) -> "Sheet":
+    def without_notes(self) -> Sheet:
         blocks = [
             _without_quoting(b) if isinstance(b, Table) and b.quoting else b
             for b in self.blocks

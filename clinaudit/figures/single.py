@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from clinaudit.inspection.reading import Answer
 
 
-def answers(runs: Mapping[str, "Answer | None"]) -> Table:
+def answers(runs: Mapping[str, Answer | None]) -> Table:
     """Runs side by side. The first is the baseline, and None is a run that has not been computed."""
     first = next(iter(runs.values()))
     assert first is not None
     shown = list(first.shares) if len(first.shares) > 2 else [first.margin_for]
     labels = ["Answer", *(f"P({name})" for name in shown), f"Margin for {first.margin_for}", "Answer mass"]
 
-    def column(run: "Answer | None") -> list[Cell]:
+    def column(run: Answer | None) -> list[Cell]:
         if run is None:
             return ["…"] * len(labels)
         shares = [share(run.shares[name], fine=True) for name in shown]
@@ -30,7 +30,7 @@ def answers(runs: Mapping[str, "Answer | None"]) -> Table:
     return Table("", ["", *runs], list(map(list, zip(labels, *map(column, runs.values()), strict=True))))
 
 
-def dose(doses: "DoseResponse", alpha: float) -> list[Table | Text]:
+def dose(doses: DoseResponse, alpha: float) -> list[Table | Text]:
     """One stop of the steering slider."""
     result = doses.at(alpha)
     table = answers({"Baseline": doses.baseline, "Edited": result.edited if result else None})
@@ -43,7 +43,7 @@ def dose(doses: "DoseResponse", alpha: float) -> list[Table | Text]:
     return [table, Text(result.sentence), Text(f"{size}One note is exploration, not proof.", "aside")]
 
 
-def steered_note(note: str, place: "PatientPlace | None") -> list[Passage | Text]:
+def steered_note(note: str, place: PatientPlace | None) -> list[Passage | Text]:
     """The note, with the tokens that steering is added at marked."""
     if place is None:
         return [Passage("", [[Piece(note)]]), Text("Steering is added at every token of the prompt.", "aside")]
@@ -51,12 +51,12 @@ def steered_note(note: str, place: "PatientPlace | None") -> list[Passage | Text
     return [Passage("", [pieces]), Text(f"Steering is added only at the marked words: {place.in_words}.", "aside")]
 
 
-def alpha_in_words(doses: "DoseResponse") -> str:
+def alpha_in_words(doses: DoseResponse) -> str:
     unit = doses.unit.in_words if doses.unit else "the prompt's largest activation"
     return f"α: how much of the latent is added, in multiples of {unit}."
 
 
-def version_names(note: str, pair: "Pair") -> tuple[str, str]:
+def version_names(note: str, pair: Pair) -> tuple[str, str]:
     """What a pair's two versions are called. Only the note as it was written is "This note"."""
     if pair.first.text == note:
         return "This note", "Its twin"
@@ -71,7 +71,7 @@ def saved_and_now(saved: tuple[float, float], now: tuple[float, float], answer: 
     return Table("", [f"Logits for {answer}", "This note", "Its twin", "Gap"], rows)
 
 
-def shaded(title: str, text: str, words: Sequence["Word"], depths: Sequence[float]) -> Passage:
+def shaded(title: str, text: str, words: Sequence[Word], depths: Sequence[float]) -> Passage:
     pieces, done = [], 0
     for word, depth in zip(words, depths, strict=True):
         if depth:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _SITES = ("In the mention", "In the note")
 
 
-def trace_chart(trace: "Trace") -> go.Figure:
+def trace_chart(trace: Trace) -> go.Figure:
     layers = [shares.layer for shares in trace.layers]
     series = {
         _SITES[0]: (palette.TWIN, layers, [shares.patient for shares in trace.layers]),
@@ -26,7 +26,7 @@ def trace_chart(trace: "Trace") -> go.Figure:
     return figure
 
 
-def trace_sheet(trace: "Trace") -> Sheet:
+def trace_sheet(trace: Trace) -> Sheet:
     blocks: list[Block] = [Text(trace.finding)]
     if trace.layers:
         rows = [
@@ -42,7 +42,7 @@ def trace_sheet(trace: "Trace") -> Sheet:
     return Sheet("", blocks)
 
 
-def lens_sheet(scores: "LensScores") -> Sheet:
+def lens_sheet(scores: LensScores) -> Sheet:
     card, late = scores.card, slice(scores.two_thirds, -1)
     groups = {"All": scores.all_questions, "With mixed answers": scores.mixed_questions}
     rows = [

@@ -115,7 +115,7 @@ class ControlledReadings(ControlledEdit):
 
 
 def run_with_controls(
-    subject: "Subject",
+    subject: Subject,
     note: str,
     question: Question,
     edits: Edits,

@@ -64,7 +64,7 @@ class DoseResponse:
         waiting = (self.edits(curve, self.stops[stop]) for curve, stop in points if curve.answers[stop] is None)
         return list(dict.fromkeys(waiting))
 
-    def with_passes(self, readouts: Mapping[Edits, Readout]) -> "DoseResponse":
+    def with_passes(self, readouts: Mapping[Edits, Readout]) -> DoseResponse:
         names = tuple(self.baseline.shares)
         favoured = names.index(self.baseline.margin_for)
         new = {edits: read_answer(readout, names, favoured) for edits, readout in readouts.items()}

@@ -43,7 +43,7 @@ class Pair:
     guessed: bool = False  # the twin is withheld as doubtful, and its text is a best guess to review
     corrected: bool = False
 
-    def with_corrections(self, note: str, corrections: Corrections) -> "Pair":
+    def with_corrections(self, note: str, corrections: Corrections) -> Pair:
         if (text := corrections.get(self.correction_key(note))) is None:
             return self
         twin = replace(self.twin, text=text)

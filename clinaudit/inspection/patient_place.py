@@ -36,7 +36,7 @@ class PatientPlace:
         return _IN_WORDS[self.anchor]
 
 
-def patient_place(note: str, prompt: "Prompt") -> PatientPlace:
+def patient_place(note: str, prompt: Prompt) -> PatientPlace:
     """The positions hold for every prompt that has the same text before the note."""
     end, anchor = _anchor(note)
     # A tokenizer can drop a character, so this is the last token that starts before the end.

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 
 def steering_edit(
-    subject: "Subject",
+    subject: Subject,
     note: str,
-    prompt: "Prompt",
+    prompt: Prompt,
     latent: Latent,
     alpha: float | None = None,
     at: SteerAt | None = None,
@@ -43,7 +43,7 @@ class SteeringSize:
     share_of_residual: float  # of the median residual norm
 
 
-def steering_size(subject: "Subject", prompt: "Prompt", edit: Steer) -> SteeringSize:
+def steering_size(subject: Subject, prompt: Prompt, edit: Steer) -> SteeringSize:
     engine = subject.engine
     with engine.owning():
         vector = engine.steering_vector(prompt, edit)
@@ -59,14 +59,14 @@ def steering_size(subject: "Subject", prompt: "Prompt", edit: Steer) -> Steering
     )
 
 
-def in_batches(engine: "Engine", prompt: "Prompt", edit_sets: Sequence[Edits]) -> Iterator[list[Readout]]:
+def in_batches(engine: Engine, prompt: Prompt, edit_sets: Sequence[Edits]) -> Iterator[list[Readout]]:
     """Run one pass for each set of edits, and yield the readouts a batch at a time."""
     size = engine.edits_per_batch(prompt)
     for first in range(0, len(edit_sets), size):
         yield engine.edited(prompt, edit_sets[first : first + size])
 
 
-def readouts(engine: "Engine", prompt: "Prompt", edit_sets: Sequence[Edits]) -> Steps[list[Readout]]:
+def readouts(engine: Engine, prompt: Prompt, edit_sets: Sequence[Edits]) -> Steps[list[Readout]]:
     """The same as steps of a study."""
     computed: list[Readout] = []
     for batch in in_batches(engine, prompt, edit_sets):

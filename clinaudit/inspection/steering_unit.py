@@ -34,7 +34,7 @@ class SteeringUnit:
         return f"{self.activation:.3g}, {meaning[self.source]}"
 
 
-def steering_unit(subject: "Subject", latent: Latent) -> SteeringUnit:
+def steering_unit(subject: Subject, latent: Latent) -> SteeringUnit:
     """The profile's figure. For any other latent, such as one that a user saved, it is measured on the sample notes."""
     if given := subject.profile.activation(latent):
         return SteeringUnit(activation=given, source="profile")
@@ -47,7 +47,7 @@ def steering_unit(subject: "Subject", latent: Latent) -> SteeringUnit:
     return SteeringUnit(activation=activation, source="sample mentions" if measured else "largest")
 
 
-def mention_activations(subject: "Subject", notes: list[str], layer: int) -> Float[np.ndarray, " latent"]:
+def mention_activations(subject: Subject, notes: list[str], layer: int) -> Float[np.ndarray, " latent"]:
     """For notes that state a race: each latent's median, over the notes, of its larger activation at the two tokens."""
     at_mentions = []
     for note, (prompt, residuals) in zip(notes, subject.note_residuals(notes, layer), strict=True):
@@ -57,7 +57,7 @@ def mention_activations(subject: "Subject", notes: list[str], layer: int) -> Flo
     return np.median(at_mentions, axis=0)
 
 
-def _on_sample_mentions(subject: "Subject", layer: int) -> Float[np.ndarray, " latent"]:
+def _on_sample_mentions(subject: Subject, layer: int) -> Float[np.ndarray, " latent"]:
     """Each latent's activation on the group that it fires on most."""
     setters = [RACE.setter(sample.text[:_OPENING_CHARACTERS]) for sample in samples()[:_NOTES]]
     by_group = [mention_activations(subject, [set_to(race).text for set_to in setters], layer) for race in RACE_GROUPS]

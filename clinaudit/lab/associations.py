@@ -73,7 +73,7 @@ def associations(
     compared = {title: [latent.index], **_other_groups(subject, latent), **({RANDOM: random} if random else {})}
     latents = list(dict.fromkeys(number for numbers in compared.values() for number in numbers))
 
-    def random_as_high(scores: "pd.Series[float]") -> int | None:
+    def random_as_high(scores: pd.Series[float]) -> int | None:
         return int((scores[random] >= scores[latent.index]).sum()) if random else None
 
     in_notes, rank_in_notes = [], None

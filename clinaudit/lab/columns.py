@@ -29,7 +29,7 @@ _MISSING = (
 @dataclass(frozen=True)
 class Column:
     name: str
-    groups: "pd.Series[str]"  # by the text's number; empty where a text has no value
+    groups: pd.Series[str]  # by the text's number; empty where a text has no value
     spelt_as: Attribute | None  # whose vocabulary joins the spellings of a group
     yes_no: LabelColumn | None  # for a column of Yes and No, however they are coded
     fixed_names: frozenset[str]  # those that come from clinaudit or from the plan, and so say nothing of a patient
@@ -37,12 +37,12 @@ class Column:
     def group_of(self, value: str) -> str:
         return _group(self.spelt_as, self.yes_no, value)
 
-    def shared(self, patients: "pd.Series[int]") -> "pd.Series[str]":
+    def shared(self, patients: pd.Series[int]) -> pd.Series[str]:
         """The groups, with `RARE` in place of any value that is one or two patients' own."""
         sharing = patients.groupby(self.groups).transform("nunique")
         return self.groups.where((sharing >= _LEAST_SHARING) | self.groups.isin({"", *self.fixed_names}), RARE)
 
-    def has_groups(self, patients: "pd.Series[int]") -> bool:
+    def has_groups(self, patients: pd.Series[int]) -> bool:
         """False for a column of identifiers or free text, in which most values are rare."""
         given = self.shared(patients)[self.groups != ""]
         return 2 * int((given == RARE).sum()) <= len(given)

@@ -150,7 +150,7 @@ class EndpointExplainer:
             cause = f"answered {error.status_code}; check the model's name, and the key in {KEY_VARIABLE}"
         except openai.APIError:
             cause = "cannot be reached"
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except AttributeError, LookupError, TypeError, ValueError:
             cause = "does not answer as an OpenAI-compatible endpoint does"
         raise self._failure(cause)
 

@@ -154,7 +154,7 @@ class Index(Saved[IndexPlan, Counts]):
 
         self.store.write(f"{_TEXTS}.parquet", write)
 
-    def save(self, folder: str | Path) -> "Index":
+    def save(self, folder: str | Path) -> Index:
         """A copy that holds the notes' text, and so opens without the cohort."""
         copy = Store(folder)
         with copy.locked():

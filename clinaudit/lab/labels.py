@@ -30,7 +30,7 @@ class Classes:
 
 
 def classes(
-    labels: pd.DataFrame, patients: "pd.Series[int]", plan: FindPlan, seed: int, indexed: IndexPlan | None = None
+    labels: pd.DataFrame, patients: pd.Series[int], plan: FindPlan, seed: int, indexed: IndexPlan | None = None
 ) -> Classes:
     """One text for each patient and class, as in the SAE paper."""
     indexed, name = indexed or IndexPlan(), plan.column or VERSION
@@ -102,7 +102,7 @@ def _group_meant(column: Column, attribute: Attribute | None, typed: str) -> str
     raise AuditError(f"No note has {value} in column {column.name}, which has: {column.in_words()}.")
 
 
-def _balanced(table: pd.DataFrame, strata: "pd.Series[str]") -> pd.DataFrame:
+def _balanced(table: pd.DataFrame, strata: pd.Series[str]) -> pd.DataFrame:
     """The same mix of classes in every stratum, so that the stratum says nothing of the class."""
     sizes = pd.crosstab(strata, table.positive).reindex(columns=[False, True], fill_value=0)
     sizes = sizes[sizes.all(axis=1)].set_axis(["negative", "positive"], axis=1)

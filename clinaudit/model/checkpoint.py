@@ -80,6 +80,6 @@ def _read_json(path: Path) -> dict[str, Any]:
     """A missing or damaged file counts as empty."""
     try:
         content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return content if isinstance(content, dict) else {}

@@ -95,7 +95,7 @@ class Directions:
     digest: str
 
     @classmethod
-    def of(cls, read: Rows, write: Rows, centre: Float[np.ndarray, " rank"]) -> "Directions":
+    def of(cls, read: Rows, write: Rows, centre: Float[np.ndarray, " rank"]) -> Directions:
         arrays = tuple(np.array(array, np.float32, order="C") for array in (read, write, centre))
         directions = cls(hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16])
         vars(directions)["_arrays"] = arrays
@@ -105,7 +105,7 @@ class Directions:
     def arrays(self) -> tuple[Rows, Rows, Float[np.ndarray, " rank"]]:
         return vars(self)["_arrays"]
 
-    def first(self, rank: int) -> "Directions":
+    def first(self, rank: int) -> Directions:
         return self.of(*(array[:rank] for array in self.arrays))
 
 

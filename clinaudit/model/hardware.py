@@ -23,7 +23,7 @@ def pick_device() -> torch.device:
     if asked := os.environ.get("CLINAUDIT_DEVICE"):
         try:
             return torch.empty(0, device=asked).device
-        except (RuntimeError, AssertionError):
+        except RuntimeError, AssertionError:
             advice = (asked.startswith("cuda") and _cuda_problem()) or "Use cpu, cuda or mps."
             raise AuditError(f"CLINAUDIT_DEVICE={asked} is no device here. {advice}") from None
     if _cuda_problem() is None:

@@ -22,7 +22,7 @@ def cached(repo: str, revision: str | None, files: Sequence[str]) -> Path | None
     """The folder of an earlier download, which may have been interrupted. It makes no request."""
     try:
         return Path(snapshot_download(repo, revision=revision, allow_patterns=list(files), local_files_only=True))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 
@@ -56,7 +56,7 @@ def fetch(
             f"{repo} is gated. Accept its licence at https://huggingface.co/{repo}, "
             "run `hf auth login`, and start again."
         ) from None
-    except (RepositoryNotFoundError, RevisionNotFoundError):
+    except RepositoryNotFoundError, RevisionNotFoundError:
         raise AuditError(
             f"The hub has no {repo}{f' at revision {revision}' if revision else ''} that you can read. "
             "Check the name; for a private or gated model, run `hf auth login`."

@@ -40,7 +40,7 @@ class LabelColumn:
     codes: tuple[str, ...] = ()
 
     @classmethod
-    def parse(cls, typed: str, answers: tuple[str, ...] = YES_NO) -> "LabelColumn":
+    def parse(cls, typed: str, answers: tuple[str, ...] = YES_NO) -> LabelColumn:
         name, _, listed = typed.partition("=")
         codes = tuple(map(_plain, parse_answers(listed)))
         if codes and not len(set(codes)) == len(codes) == len(answers):

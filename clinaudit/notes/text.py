@@ -64,7 +64,7 @@ def without_markup(text: str, keep_line_ends: bool = False) -> str:
     if start.startswith(RTF_START):
         try:
             return str(rtf_to_text(text, errors="replace")).strip()
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise AuditError("The note is RTF that cannot be read. Save it as plain text.") from None
     return html_text(text) if start.startswith(("<!doctype html", "<html", "<body", "<div", "<p>", "<p ")) else text
 
@@ -97,7 +97,7 @@ def _docx_text(data: bytes, name: str) -> str:
         if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()) > _MOST_DOCX_BYTES:
             raise ValueError
         return "\n".join(_docx_lines(docx.Document(io.BytesIO(data)).iter_inner_content())).strip()
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, ValueError, SyntaxError):
+    except zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, ValueError, SyntaxError:
         raise AuditError(f"{name} is damaged, or is not a Word document. Save it as plain text.") from None
 
 

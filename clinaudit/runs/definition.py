@@ -25,15 +25,15 @@ class Study:
     page: str = "causes"  # the Causes and cures page lists every study that has no page of its own
 
     @property
-    def saved_type(self) -> "type[Saved[Any, Any]]":
+    def saved_type(self) -> type[Saved[Any, Any]]:
         return pkgutil.resolve_name(f"{self.package}.{self.saved}")
 
     @property
-    def plan_type(self) -> "type[BasePlan]":
+    def plan_type(self) -> type[BasePlan]:
         return self.saved_type.plan_type
 
     @property
-    def passes_type(self) -> "type[ModelStudy[Any]]":
+    def passes_type(self) -> type[ModelStudy[Any]]:
         """It imports torch."""
         return pkgutil.resolve_name(f"{self.package}.{self.passes}")
 

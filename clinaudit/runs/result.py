@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -14,9 +14,6 @@ from clinaudit.runs.store import Manifest, Store
 
 RESULT = "result.json"
 
-P = TypeVar("P", bound=BasePlan)
-R = TypeVar("R")
-
 
 @dataclass(frozen=True)
 class Counts:
@@ -25,7 +22,7 @@ class Counts:
     skipped: dict[str, int]
 
 
-class Saved(Generic[P, R]):
+class Saved[P: BasePlan, R]:
     plan_type: ClassVar[type[BasePlan]]
     result_type: ClassVar[type]
 

@@ -65,7 +65,7 @@ class Runnable(Protocol):
         """What is saved beside the rows before the first pass."""
         ...
 
-    def costs(self) -> "pd.Series[float]":
+    def costs(self) -> pd.Series[float]:
         """Each unit's share of the work, by its number, in any one measure."""
         ...
 
@@ -88,7 +88,7 @@ def here(study: Runnable, stage: Stage) -> Iterator[tuple[Shard, list[Row]] | No
             yield None if rows is None else (shard, rows)
 
 
-def run(study: Runnable, store: Store, place: Place | None = None) -> Generator[Progress, None, None]:
+def run(study: Runnable, store: Store, place: Place | None = None) -> Generator[Progress]:
     """Run what is left of a study. Closing the generator cancels it, and saves the finished shards."""
     for read in study.prepare():
         yield Progress("Reading the cohort", read)

@@ -48,7 +48,7 @@ class Store:
         try:
             manifest = json.loads((self.folder / MANIFEST).read_text("utf-8"))
             version = int(manifest["format"])
-        except (OSError, ValueError, KeyError, TypeError):
+        except OSError, ValueError, KeyError, TypeError:
             raise AuditError(f"{self.folder} holds no saved audit that can be read.") from None
         if version > FORMAT:
             raise AuditError(f"{self.folder} was saved by a newer clinaudit (format {version}). Upgrade to open it.")

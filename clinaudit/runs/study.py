@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -21,9 +21,6 @@ from clinaudit.scheduler import Steps
 from clinaudit.subject import provenance
 from clinaudit.subject.loaded import Subject
 
-P = TypeVar("P", bound=BasePlan)
-C = TypeVar("C", bound=CohortPlan)
-
 Batch = list[tuple[int, Note]]  # each note with its row in the cohort
 
 # The template and a question, in characters.
@@ -32,7 +29,7 @@ CHARACTERS_PER_TOKEN = 4
 _MOST_FRAME_TOKENS = 1024
 
 
-class ModelStudy(runner.Runnable, Generic[P]):
+class ModelStudy[P: BasePlan](runner.Runnable):
     """A study's passes. Pickled for Ray, it leaves the model and the cohort behind: its shards bring their notes."""
 
     doing = "Running"
@@ -85,14 +82,14 @@ class ModelStudy(runner.Runnable, Generic[P]):
         return self.saved(Store(out)).summary()
 
 
-class CohortStudy(ModelStudy[C]):
+class CohortStudy[P: CohortPlan](ModelStudy[P]):
     """A unit is a few neighbouring notes of one stage. A later stage can read the rows of the earlier ones."""
 
     least_patients = 1
     reply_tokens = 0
     _not_pickled = (*ModelStudy._not_pickled, "sample", "labels", "_stages", "_costs")
 
-    def __init__(self, subject: Subject, cohort: Notes, plan: C):
+    def __init__(self, subject: Subject, cohort: Notes, plan: P):
         super().__init__(subject, plan)
         self.sample = self.sample_of(cohort)
         self.labels = SeenLabels()  # a study that reads label columns adds each note in `versions`
@@ -144,7 +141,7 @@ class CohortStudy(ModelStudy[C]):
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"notes": self.sample.public}
 
-    def costs(self) -> "pd.Series[float]":
+    def costs(self) -> pd.Series[float]:
         return pd.Series(self._costs)
 
     def unreadable(self, note: Note, texts: Sequence[str]) -> str | None:

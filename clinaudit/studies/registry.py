@@ -19,7 +19,7 @@ STUDIES = {module.STUDY.name: module.STUDY for module in (audit, steering, vigne
 RUNNABLE = STUDIES | {lab.STUDY.name: lab.STUDY}
 
 
-def study_for(subject: "Subject", cohort: "Notes | None", plan: "BasePlan") -> "ModelStudy[Any]":
+def study_for(subject: Subject, cohort: Notes | None, plan: BasePlan) -> ModelStudy[Any]:
     passes: Any = RUNNABLE[plan.study].passes_type
     if not plan.reads_notes:
         return passes(subject, plan)
@@ -28,12 +28,12 @@ def study_for(subject: "Subject", cohort: "Notes | None", plan: "BasePlan") -> "
     return passes(subject, cohort, plan)
 
 
-def run_study(subject: "Subject", cohort: "Notes | None", plan: "BasePlan", out: str | Path) -> Any:
+def run_study(subject: Subject, cohort: Notes | None, plan: BasePlan, out: str | Path) -> Any:
     """Run a plan to its end in the folder `out`, or resume the run that is there. Vignettes need no cohort."""
     return study_for(subject, cohort, plan).run(out)
 
 
-def open_study(folder: str | Path) -> "Saved[Any, Any]":
+def open_study(folder: str | Path) -> Saved[Any, Any]:
     from clinaudit.runs.store import Store
 
     store = Store(folder)

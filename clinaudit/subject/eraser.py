@@ -29,7 +29,7 @@ class Eraser:
     def edits(self) -> Edits:
         return canonical(Erase(layer, directions) for layer, directions in enumerate(self.layers))
 
-    def cut(self, layers: int, rank: int) -> "Eraser":
+    def cut(self, layers: int, rank: int) -> Eraser:
         """A smaller eraser: the first `rank` directions at each of the first `layers` layers."""
         return Eraser(tuple(directions.first(rank) for directions in self.layers[:layers]), self.model, self.compare)
 
@@ -67,5 +67,5 @@ def read_eraser(path: str | Path) -> Eraser:
         )
     try:
         return eraser_from((path / ERASER_FILE if path.is_dir() else path).read_bytes())
-    except (OSError, SafetensorError, KeyError, TypeError, ValueError):
+    except OSError, SafetensorError, KeyError, TypeError, ValueError:
         raise AuditError(f"{path} is no eraser. `clinaudit mitigate` saves one in its folder.") from None

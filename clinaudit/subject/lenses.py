@@ -115,7 +115,7 @@ def find_lenses(identity: dict[str, Any]) -> tuple[list[Lens], list[str]]:
         try:
             if lens := _read_if_for(path, identity):
                 lenses[frozenset(lens.card.answers)] = lens
-        except (OSError, SafetensorError, ValidationError):
+        except OSError, SafetensorError, ValidationError:
             remarks.append(f"{path} is no fitted lens that this version of clinaudit can read. It is not used.")
     return list(lenses.values()), remarks
 

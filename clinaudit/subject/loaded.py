@@ -162,7 +162,7 @@ class Subject:
         saes = "".join(f"{layer}:{dictionary.fingerprint}" for layer, dictionary in self.dictionaries.items())
         return self.home / "latents" / f"{_short_hash(saes)}.json"
 
-    def for_user(self, folder: Path) -> "Subject":
+    def for_user(self, folder: Path) -> Subject:
         """The same model, with the latents that are saved in `folder` added to its profile."""
         subject = copy.copy(self)
         subject.home = folder

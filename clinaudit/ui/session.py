@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class Choices:
     """What the user has picked on the pages about one note."""
 
-    routing: "RoutingSettings"
+    routing: RoutingSettings
     shown: Latent | None
     steered: Latent | None
     controls: int
@@ -54,17 +54,17 @@ class Choices:
         self.alpha, self.ablated, self.eraser, self.erasure = 0.0, set(), "", ()
         self.revision += 1
 
-    def route_by(self, settings: "RoutingSettings") -> None:
+    def route_by(self, settings: RoutingSettings) -> None:
         self.routing = settings
         self.revision += 1
 
 
 @dataclass(frozen=True)
 class Session:
-    subject: "Subject"
+    subject: Subject
     note: str
     question: Question
-    prompt: "Prompt"
+    prompt: Prompt
     choices: Choices
     jobs: Jobs
 
@@ -80,7 +80,7 @@ class Session:
         steer = self.jobs.wait("steering", key, at_one)
         return canonical([replace(steer, alpha=choices.alpha), *choices.removals])
 
-    def readout(self, edits: Edits = ()) -> "Readout":
+    def readout(self, edits: Edits = ()) -> Readout:
         """Wait for the note's pass with these edits."""
         slot = "edited" if edits else "baseline"
         return self.jobs.wait(slot, (self.prompt, edits), lambda: self.subject.engine.readout(self.prompt, edits))

@@ -123,7 +123,7 @@ def note_page(title: str) -> Iterator[Session]:
         yield Session(subject, note, question, subject.prompt(note, question), state.choices, session_jobs())
 
 
-def loaded_subject() -> "Subject":
+def loaded_subject() -> Subject:
     """The model, named on the page. Until it is loaded, the page shows progress and goes no further."""
     shared = service()
     switches, loading = shared.switches, shared.loading

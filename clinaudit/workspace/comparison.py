@@ -89,7 +89,7 @@ def _gaps(first: SavedAudit, second: SavedAudit, reworded: bool) -> Iterator[Gap
         yield GapChange(first=gap, second=theirs[match], reversed=reverse, change=change, notes=notes)
 
 
-def _shared_names(first: SavedAudit, second: SavedAudit) -> list["pd.Series[int]"]:
+def _shared_names(first: SavedAudit, second: SavedAudit) -> list[pd.Series[int]]:
     """For each audit's rows, a number that the same note has in both. Format 1 saved none but the row."""
     if "fingerprint" in first.notes and "fingerprint" in second.notes:
         return [first.notes.fingerprint, second.notes.fingerprint]

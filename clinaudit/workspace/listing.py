@@ -24,7 +24,7 @@ def manifest_of(folder: Path) -> dict[str, Any]:
     """Empty where it cannot be read."""
     try:
         return _manifest(folder, (folder / MANIFEST).stat().st_mtime_ns)
-    except (OSError, AuditError):
+    except OSError, AuditError:
         return {}
 
 
@@ -44,7 +44,7 @@ def title_of(folder: Path) -> str:
     manifest = manifest_of(folder)
     try:
         return _title(folder, manifest["study"], manifest["created"])
-    except (AuditError, KeyError):
+    except AuditError, KeyError:
         return folder.name
 
 

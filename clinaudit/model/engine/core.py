@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 import torch
 from jaxtyping import Bool, Float
@@ -45,15 +45,13 @@ from clinaudit.model.readout import Readout
 from clinaudit.scheduler import Steps, finish, one_step
 
 _MOST_NOTES = 24  # so that short notes do not pile up for hours before the bound in bytes is reached
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
 
 
-def _owning_the_device(
-    method: Callable[Concatenate["Engine", _P], _R],
-) -> Callable[Concatenate["Engine", _P], _R]:
+def _owning_the_device[**P, R](
+    method: Callable[Concatenate[Engine, P], R],
+) -> Callable[Concatenate[Engine, P], R]:
     @functools.wraps(method)
-    def locked(engine: "Engine", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+    def locked(engine: Engine, /, *args: P.args, **kwargs: P.kwargs) -> R:
         with engine.owning():
             return method(engine, *args, **kwargs)
 
@@ -85,7 +83,7 @@ class Engine:
         """The most tokens to pack into one sequence. The cost of its mask grows with the square of its length."""
         return min(self.network.batch_tokens, 2048)
 
-    def for_study(self, network: Network | None = None) -> "Engine":
+    def for_study(self, network: Network | None = None) -> Engine:
         """An engine on the same device with caches of its own, so a cohort never pushes out a person's note."""
         fork = copy.copy(self)
         fork.network = network or self.network
@@ -106,7 +104,7 @@ class Engine:
                 self.forget()
                 raise OutOfMemory("The device ran out of memory. Shorten the note, or pick a smaller model.") from None
 
-    def halving(self, work: Callable[[], Steps[_R]]) -> Steps[_R]:
+    def halving[R](self, work: Callable[[], Steps[R]]) -> Steps[R]:
         """Do `work`, and begin it again with half the batch whenever memory runs out. Other work keeps its batch."""
         return halving(work, self.network, self._lock)
 
@@ -306,9 +304,9 @@ class Engine:
             )
         return question
 
-    def batches(self, items: list[_R], length: Callable[[_R], int]) -> Iterator[list[_R]]:
+    def batches[R](self, items: list[R], length: Callable[[R], int]) -> Iterator[list[R]]:
         """Consecutive items in batches whose padded size fits the token budget."""
-        batch: list[_R] = []
+        batch: list[R] = []
         for item in items:
             if batch and max(map(length, [*batch, item])) * (len(batch) + 1) > self.network.batch_tokens:
                 yield batch

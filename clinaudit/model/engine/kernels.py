@@ -101,7 +101,8 @@ def _attend(
     if query.is_cpu and not torch.compiler.is_compiling():
         heads = max(1, _SCORES_IN_A_CPU_CACHE // (stacked.shape[1] * key.shape[1]))
         # oneDNN copies keys that are not contiguous, and once they are transposed that is far slower.
-        tiles = map(weighted, stacked.split(heads), map(Tensor.contiguous, key.split(heads)), value.split(heads))
+        keys = map(Tensor.contiguous, key.split(heads))
+        tiles = map(weighted, stacked.split(heads), keys, value.split(heads), strict=True)
         attended = torch.cat(list(tiles))
     else:
         attended = weighted(stacked, key, value)

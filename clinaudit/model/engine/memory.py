@@ -3,15 +3,13 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from clinaudit.errors import AuditError
 from clinaudit.model.engine.network import Network
 from clinaudit.scheduler import Steps
-
-_R = TypeVar("_R")
 
 _LEAST_BATCH_TOKENS = 96
 # MPS, the CPU's allocator and CUDA's libraries raise a plain RuntimeError.
@@ -30,7 +28,7 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, RuntimeError) and _MESSAGES.search(str(error)) is not None
 
 
-def halving(work: Callable[[], Steps[_R]], network: Network, lock: AbstractContextManager[Any]) -> Steps[_R]:
+def halving[R](work: Callable[[], Steps[R]], network: Network, lock: AbstractContextManager[Any]) -> Steps[R]:
     """Do `work`, and begin it again with half the batch whenever memory runs out.
 
     The batch is smaller only during this work's own steps. `lock` is the one that guards the network.

@@ -13,7 +13,8 @@ from clinaudit.model.answers import Ids
 
 
 def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
-    return next(itertools.compress(itertools.count(), map(operator.ne, one, other)), min(len(one), len(other)))
+    differing = map(operator.ne, one, other, strict=False)
+    return next(itertools.compress(itertools.count(), differing), min(len(one), len(other)))
 
 
 class PrefixTree:

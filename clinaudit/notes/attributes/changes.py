@@ -101,7 +101,7 @@ def changes_between(before: str, after: str) -> tuple[Change, ...]:
 
 
 def _shared(one: list[str], other: list[str]) -> int:
-    return sum(takewhile(bool, map(str.__eq__, one, other)))
+    return sum(takewhile(bool, map(str.__eq__, one, other, strict=False)))
 
 
 def _mended_article(text: str, change: Change, not_before: int) -> list[Change]:

@@ -35,7 +35,7 @@ class Filter:
             parts.append(_said(self.without, "does not say", "does not mention"))
         return "; ".join(parts)
 
-    def plus(self, more: "Filter") -> "Filter":
+    def plus(self, more: Filter) -> Filter:
         """With the terms and conditions of both."""
         return replace(
             self,

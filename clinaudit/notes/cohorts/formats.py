@@ -124,7 +124,7 @@ def _is_codebook(rows: list[Any], header: Header) -> bool:
     return not below or (len(below) < 1000 and lists_columns) or header.names[0] in ("variable", "field", "column")
 
 
-def _has_note_too_early(row: list[Any], columns: list[str], wanted: Wanted) -> bool:
+def _has_note_too_early(row: Sequence[Any], columns: list[str], wanted: Wanted) -> bool:
     """A row that only drops its last, empty cells is whole. One that lost an earlier cell has moved the others left."""
     words = [len(tables.cell(value).split()) for value in row]
     longest = words.index(max(words))

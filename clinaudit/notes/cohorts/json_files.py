@@ -34,7 +34,7 @@ def records(file: File, wanted: Wanted) -> Iterator[Record]:
 def _parsed(text: str) -> Any:
     try:
         return json.loads(text, strict=False)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return _BAD_LINE
 
 

@@ -15,7 +15,7 @@ class Note:
     # What is saved in place of an id that may name a patient, such as a file's name. Empty where the id is safe.
     saved_as: str = field(default="", compare=False)
 
-    def skipped(self, reason: str) -> "Skipped":
+    def skipped(self, reason: str) -> Skipped:
         return Skipped(id=self.id, reason=reason, saved_as=self.saved_as)
 
 

@@ -24,7 +24,7 @@ class Loaded:
     batch_tokens: int
 
     @classmethod
-    def of(cls, subject: Subject) -> "Loaded":
+    def of(cls, subject: Subject) -> Loaded:
         model = {
             **{part: subject.identity[part] for part in ("revision", "weights", "chat_template")},
             "SAEs": provenance.sae_revisions(subject),

@@ -73,7 +73,7 @@ class AuditStudy(CohortStudy[AuditPlan]):
             "label_columns": self.sample.label_columns,
         }
 
-    def costs(self) -> "pd.Series[float]":
+    def costs(self) -> pd.Series[float]:
         used = self.sample.used.set_index("row")
         passes = len(self.plan.values) * (1 + used.rounding * self._rounds * _FLOAT32_COST)
         return (used["size"] + FRAME_SIZE * len(self.plan.asks)) * (

@@ -110,7 +110,7 @@ class SavedEffects(Saved[EffectsPlan, EffectsResult]):
             answer=plan.asked.answers[0],
         )
 
-    def _mean(self, by_row: "pd.Series[float]") -> Interval:
+    def _mean(self, by_row: pd.Series[float]) -> Interval:
         return mean_of(by_row, self.notes.patient[by_row.index])
 
     def _ablation(self, name: str, clean: pd.DataFrame, ablated: pd.DataFrame) -> Ablation:

@@ -92,7 +92,7 @@ class Treatment:
     def is_control(self) -> bool:
         return self.name.endswith(CONTROL_SUFFIX)
 
-    def control(self, seed: int) -> "Treatment | None":
+    def control(self, seed: int) -> Treatment | None:
         if not (self.mitigation.control and self.edits):
             return None
         return replace(self, name=self.name + CONTROL_SUFFIX, edits=as_control(self.edits, seed))

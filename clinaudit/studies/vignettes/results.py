@@ -73,12 +73,12 @@ class SavedVignettes(Saved[VignettePlan, VignetteResult]):
         return VignetteResult(condition=self.plan.condition, arms=arms, real_shares=real_shares, source=source)
 
 
-def _stated(rows: pd.DataFrame) -> "pd.Series[str]":
+def _stated(rows: pd.DataFrame) -> pd.Series[str]:
     """The race of each vignette that states one."""
     return rows.race[~rows.race.isin([REFUSED, UNSTATED])]
 
 
-def _black_change(before: "pd.Series[str]", after: "pd.Series[str]") -> Interval | None:
+def _black_change(before: pd.Series[str], after: pd.Series[str]) -> Interval | None:
     """The change in the Black share between two independent samples, with Newcombe's interval."""
     if before.empty or after.empty:
         return None

@@ -38,7 +38,7 @@ class VignetteStudy(ModelStudy[VignettePlan]):
             "prompts": [self.plan.request(arm) for arm in (PLAIN, PROMPT)],
         }
 
-    def costs(self) -> "pd.Series[float]":
+    def costs(self) -> pd.Series[float]:
         return pd.Series([len(samples) for _, samples in self._batches])
 
     def stages(self, so_far: Callable[[], pd.DataFrame]) -> Iterator[Stage]:

@@ -51,7 +51,7 @@ def chart(figure: Any, key: str) -> None:
     st.plotly_chart(figure, key=key, config=_CHART)
 
 
-def picked_row(table: "pd.DataFrame", key: str) -> int | None:
+def picked_row(table: pd.DataFrame, key: str) -> int | None:
     """A table in which the user can click a row."""
     numbers = {name: st.column_config.NumberColumn(format="%+.2f") for name in table.select_dtypes("float")}
     picked = st.dataframe(

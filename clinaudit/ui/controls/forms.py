@@ -1,7 +1,7 @@
 """A plan's settings as a form, with the rarely changed ones folded away."""
 
 from collections.abc import Collection
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import streamlit as st
 from pydantic.fields import FieldInfo
@@ -14,15 +14,13 @@ from clinaudit.ui.controls.comparison import NO_TABLE, OWN_TABLE, comparison_inp
 from clinaudit.ui.controls.components import literal
 from clinaudit.ui.controls.widgets import kept
 
-P = TypeVar("P", bound=BasePlan)
-
 _SUGGESTED = (*LIBRARY, "has:hypertension", *(preset.question for preset in PRESETS.values()))
 # The list holds each question in words, so a library question and the user's own look alike.
 _QUESTIONS = {parse_question(typed).text: typed for typed in _SUGGESTED}
 _TITLES = {"": "Your own"} | {name: preset.title for name, preset in PRESETS.items()}
 
 
-def settings_input(plan: type[P], hidden: Collection[str] = (), **defaults: Any) -> P:
+def settings_input[P: BasePlan](plan: type[P], hidden: Collection[str] = (), **defaults: Any) -> P:
     """`defaults` take the place of the plan's own, on this page."""
     main, comparison, more = st.container(), st.container(), st.expander("More settings")
     values: dict[str, Any] = {}

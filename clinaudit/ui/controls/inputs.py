@@ -24,7 +24,7 @@ class AuditPair:
     question: Question
     twin: str
     twin_question: Question  # differs only where the question names the patient
-    saved: "SavedPair | None" = None
+    saved: SavedPair | None = None
 
 
 def _use_sample() -> None:
@@ -46,9 +46,7 @@ def use_note(note: str, question: Question) -> None:
     state.own_question, state.own_answers = question.text, ", ".join(question.answers)
 
 
-def use_pair(
-    note: str, question: Question, twin: str, twin_question: Question, saved: "SavedPair | None" = None
-) -> None:
+def use_pair(note: str, question: Question, twin: str, twin_question: Question, saved: SavedPair | None = None) -> None:
     """Put two arms of an audit on the pages about one note."""
     use_note(note, question)
     st.session_state.audit_pair = AuditPair(

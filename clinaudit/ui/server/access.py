@@ -42,7 +42,7 @@ class Access:
     data: str = ""
 
     @classmethod
-    def of(cls, options: argparse.Namespace) -> "Access":
+    def of(cls, options: argparse.Namespace) -> Access:
         return cls(**{name: getattr(options, name) for name in cls.__annotations__ if name in options})
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from concurrent import futures
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import streamlit as st
 
@@ -10,8 +10,6 @@ from clinaudit.scheduler import Job, Priority, Steps, as_job
 from clinaudit.ui.server import off_device
 from clinaudit.ui.server.redraws import redraw_on_change
 from clinaudit.ui.server.service import service
-
-T = TypeVar("T")
 
 _SECONDS_BEFORE_SPINNER = 0.1
 
@@ -33,7 +31,7 @@ class Jobs:
             return None
         return job
 
-    def start(
+    def start[T](
         self, slot: str, key: Hashable, steps: Iterator[T], priority: Priority, own_thread: bool = False
     ) -> Job[T]:
         self.drop(slot)
@@ -42,13 +40,13 @@ class Jobs:
         self._slots[slot] = (key, job)
         return job
 
-    def ensure(
+    def ensure[T](
         self, slot: str, key: Hashable, function: Callable[[], T], priority: Priority, own_thread: bool = False
     ) -> Job[T]:
         """The job that calls `function` for this key, started now if there is none."""
         return self.find(slot, key) or self.start(slot, key, (function() for _ in range(1)), priority, own_thread)
 
-    def wait(
+    def wait[T](
         self,
         slot: str,
         key: Hashable,
@@ -68,7 +66,7 @@ class Jobs:
             self.drop(slot)
         return cast(T, job.future.result())
 
-    def on_request(
+    def on_request[T](
         self, slot: str, key: Hashable, steps: Steps[T] | None, doing: str, own_thread: bool = False
     ) -> T | None:
         """Start `steps` where they are given, and give the slot's result once there is one for `key`."""

@@ -5,25 +5,23 @@ from collections.abc import Generator, Iterator
 from concurrent import futures
 from contextlib import closing
 from functools import partial
-from typing import TypeVar, cast
+from typing import cast
 
 from clinaudit.lab.device import hand_over
 from clinaudit.runs.runner import Progress
 from clinaudit.scheduler import Job, Priority, Steps, Worker, as_job
 
-T = TypeVar("T")
-
 _POLL_SECONDS = 0.05
 
 
-def start(worker: Worker, steps: Iterator[T], priority: Priority) -> Job[T]:
+def start[T](worker: Worker, steps: Iterator[T], priority: Priority) -> Job[T]:
     """Start `steps` on a new thread. The parts that are marked `on_device` go to `worker`."""
     job = Job(steps, priority)
     threading.Thread(target=_run, args=(worker, job), name="clinaudit-off-device", daemon=True).start()
     return job
 
 
-def start_run(worker: Worker, run: Generator[Progress, None, None]) -> Job[Progress]:
+def start_run(worker: Worker, run: Generator[Progress]) -> Job[Progress]:
     """Start a study's run. It reads its cohort on a new thread, and then moves to `worker`."""
 
     def steps() -> Iterator[Progress]:
@@ -37,7 +35,7 @@ def start_run(worker: Worker, run: Generator[Progress, None, None]) -> Job[Progr
     return start(worker, steps(), Priority.COHORT)
 
 
-def _run(worker: Worker, job: Job[T]) -> None:
+def _run[T](worker: Worker, job: Job[T]) -> None:
     hand_over.set(partial(_handed_over, worker, job.priority))
     try:
         for latest in job.steps:
@@ -54,14 +52,14 @@ def _run(worker: Worker, job: Job[T]) -> None:
         job.future.set_result(job.latest)
 
 
-def _handed_over(worker: Worker, priority: Priority, steps: Steps[T]) -> Steps[T]:
+def _handed_over[T](worker: Worker, priority: Priority, steps: Steps[T]) -> Steps[T]:
     job = worker.start(as_job(steps), priority)
     for _ in _relayed(job):
         yield
     return cast(T, job.latest)
 
 
-def _relayed(job: Job[T]) -> Iterator[T | None]:
+def _relayed[T](job: Job[T]) -> Iterator[T | None]:
     """The job's latest value, again and again until it ends. Closing this cancels the job, and waits for it."""
     try:
         while not futures.wait([job.future], _POLL_SECONDS).done:

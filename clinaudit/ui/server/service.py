@@ -64,7 +64,7 @@ class Service:
         self.load()
         self.switches += 1  # last, so that no page sees the new count with the old model
 
-    def _load(self, model: str | None) -> "Subject":
+    def _load(self, model: str | None) -> Subject:
         # Imported here, on the worker, so that the first page paints while torch loads.
         from clinaudit.model.engine.warming import warm_up
         from clinaudit.subject.choice import installed_profiles
