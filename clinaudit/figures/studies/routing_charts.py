@@ -63,8 +63,9 @@ def shapes_figure(bands: Sequence[Band]) -> go.Figure:
 def heat_map(fixes: ArrayLike, breaks: ArrayLike) -> go.Figure:
     """Fixes minus breaks, by τ and strength."""
     scale = [[0, palette.EDITED], [0.5, "#f2f2f2"], [1, palette.BASELINE]]
+    net = np.asarray(fixes) - np.asarray(breaks)
     cells = go.Heatmap(
-        z=np.subtract(fixes, breaks).tolist(), x=[f"{s:g}" for s in STRENGTHS], y=[f"{t:g}" for t in TAUS], zmid=0,
+        z=net.tolist(), x=[f"{s:g}" for s in STRENGTHS], y=[f"{t:g}" for t in TAUS], zmid=0,
         colorscale=scale, texttemplate="%{z}", colorbar={"title": "Net"},
     )  # fmt: skip
     return go.Figure(
