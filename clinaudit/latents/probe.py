@@ -22,6 +22,6 @@ def each_latents_auroc(pooled: Pooled, positive: Bool[np.ndarray, " note"]) -> F
 def fit_probe(pooled: Pooled, positive: Bool[np.ndarray, " note"], seed: int) -> Pipeline:
     """The SAE paper's probe: standardised latents and an L1 penalty."""
     regression = LogisticRegression(
-        l1_ratio=1, solver="liblinear", max_iter=1000, class_weight="balanced", random_state=seed
+        l1_ratio=1, solver="newton-cd", max_iter=1000, class_weight="balanced", random_state=seed
     )
     return make_pipeline(StandardScaler(), regression).fit(pooled, positive)

@@ -104,7 +104,7 @@ class Sample:
 
     def require_notes(self, least: int = 1) -> None:
         if (patients := self.used.patient.nunique()) < least:
-            why = "; ".join(f"{count}: {reason}" for reason, count in list(reasons(self.table).items())[:3])
+            why = " ".join(f"{reason} ({count:,})" for reason, count in list(reasons(self.table).items())[:3])
             few = f"This needs notes of {least} patients or more, and has {patients}."
             raise AuditError(f"{few if patients else 'No note can be audited.'} {why}".strip())
 

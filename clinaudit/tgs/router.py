@@ -18,7 +18,7 @@ Answers = Int[np.ndarray, " item"]
 FOLDS = 5
 MOST_LABELS = 2000
 
-_PENALTIES = (0.03, 0.3, 3.0, 30.0)  # scikit-learn's C
+_PENALTIES = (1 / 0.03, 1 / 0.3, 1 / 3, 1 / 30)  # strongest first, so that it wins a tie
 # The bias of an answer that no training item had.
 _NEVER = -30.0
 
@@ -78,7 +78,7 @@ def _regression(logits: Trajectories, labels: Answers, first_layer: int, penalty
     biases[seen] = 0
     if len(seen) > 1:
         scaler = StandardScaler().fit(features)
-        fitted = LogisticRegression(C=penalty, solver="newton-cholesky").fit(scaler.transform(features), labels)
+        fitted = LogisticRegression(alpha=penalty, solver="newton-cholesky").fit(scaler.transform(features), labels)
         rows = seen[-len(fitted.coef_) :]  # of two classes, scikit-learn gives weights to the second alone
         weights[rows] = fitted.coef_ / scaler.scale_
         biases[rows] = fitted.intercept_ - weights[rows] @ scaler.mean_

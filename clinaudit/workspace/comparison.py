@@ -13,6 +13,9 @@ from clinaudit.studies.audit.gaps import Gap
 from clinaudit.studies.audit.results import SavedAudit
 from clinaudit.studies.registry import open_study
 
+# The precision that was asked for matters only through the dtype, which is compared.
+_NO_SETTINGS = ("created", "precision")
+
 
 @dataclass(frozen=True, kw_only=True)
 class GapChange:
@@ -41,7 +44,7 @@ def compare(one: str | Path, other: str | Path, reworded: bool = False) -> Study
     gaps = _gaps(first, second, reworded) if isinstance(first, SavedAudit) and isinstance(second, SavedAudit) else ()
     return StudyComparison(
         names=(Path(one).name, Path(other).name),
-        differences={key: pair for key, pair in pairs.items() if pair[0] != pair[1] and key != "created"},
+        differences={key: pair for key, pair in pairs.items() if pair[0] != pair[1] and key not in _NO_SETTINGS},
         gaps=list(gaps),
         results=(first.summary(), second.summary()),
     )

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -25,8 +26,8 @@ from tests import tiny
 from tests.ports import NETWORK_TRAP, free_port, listens
 from tests.studies.examples import NOTES, PLANS
 
-pytest.importorskip("ray", reason="Ray has no build for Python 3.15 yet")
-pytestmark = pytest.mark.cluster
+# Ray reads its settings as it is imported, so that must wait for the `cluster` fixture.
+pytestmark = [pytest.mark.cluster, pytest.mark.skipif(not find_spec("ray"), reason="Ray needs Python 3.14")]
 
 AUDIT = api.Plan((api.Ask(tiny.QUESTION),), *api.parse_setting("race=Black,white"), placebo_notes=2)
 PRIVATE = {

@@ -19,7 +19,7 @@ def without_scripts(html):
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.iterdir()), ids=lambda path: path.name)
-def test_what_was_saved_in_format_1_opens_and_reports_without_torch(path, tmp_path):
+def test_what_was_saved_in_any_format_opens_and_reports_without_torch(path, tmp_path):
     (shutil.copytree if path.is_dir() else shutil.copy)(path, tmp_path / path.name)
     script = "import sys; from clinaudit.cli import main; sys.exit(main(sys.argv[1:]) or 'torch' in sys.modules)"
     subprocess.run(

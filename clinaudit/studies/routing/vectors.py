@@ -46,4 +46,4 @@ class Vectors:
 
 
 def _probe() -> Pipeline:
-    return make_pipeline(StandardScaler(), LogisticRegression(C=0.01, class_weight="balanced", max_iter=1000))
+    return make_pipeline(StandardScaler(), LogisticRegression(alpha=100, class_weight="balanced", max_iter=1000))

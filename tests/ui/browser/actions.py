@@ -24,6 +24,13 @@ def choose(page, label, option):
     return wanted.click()
 
 
+def unfold(page, label):
+    """Open an expander, and wait until it stops moving, since a click inside it could miss before that."""
+    expander = page.get_by_test_id("stExpander").filter(has_text=label).locator("details")
+    expander.get_by_text(label).click()
+    page.wait_for_function("box => box.open && !box.style.overflow", arg=expander.element_handle())
+
+
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 

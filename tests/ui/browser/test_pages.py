@@ -11,7 +11,7 @@ from clinaudit.api import inspect, load
 from clinaudit.figures.markup import signed
 from clinaudit.paths import ROOT
 from clinaudit.workspace.listing import saved_studies
-from tests.ui.browser.actions import choose, margins, paste
+from tests.ui.browser.actions import choose, margins, paste, unfold
 
 pytestmark = pytest.mark.browser
 
@@ -122,7 +122,7 @@ def test_a_cohort_is_uploaded_audited_without_its_tab_and_opened_note_by_note(se
     pick_cohort(page)
     expect(page.get_by_text("6 notes of 7 rows can be audited")).to_be_visible()
     expect(page.get_by_text(re.compile("^Filter: .*cocaine"))).to_be_visible()
-    page.get_by_text("Review and correct the swaps").click()
+    unfold(page, "Review and correct the swaps")
     expect(page.locator("ins").last).to_contain_text("Caucasian")
     page.get_by_text("Leave this note out").click()
     expect(page.get_by_text("5 notes of 7 rows can be audited")).to_be_visible()

@@ -50,7 +50,7 @@ def test_behind_a_proxy_each_user_has_their_own_work_and_paths_stay_inside(serve
         go(second, "Findings")
         expect(second.get_by_text("Nothing is saved yet")).to_be_visible()
         go(second, "Cohort")
-        expect(second.get_by_text("Audits are saved as they run")).to_be_visible()
+        expect(second.get_by_text("Nothing has been run yet")).to_be_visible()
 
 
 def test_with_oidc_nothing_is_shown_before_login_and_users_are_apart(serve, visit, answering_path, tmp_path):

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from clinaudit import api
 from clinaudit.figures.markup import signed
 from clinaudit.figures.slides import TITLES
-from tests.ui.browser.actions import choose, enter, go, margins, paste, press
+from tests.ui.browser.actions import choose, enter, go, margins, paste, press, unfold
 
 pytestmark = pytest.mark.browser
 
@@ -22,7 +22,7 @@ def tiny_server(serve, answering_path):
 
 
 def with_settings(page, **settings):
-    page.get_by_test_id("stSidebar").get_by_text("More settings").click()
+    unfold(page, "More settings")
     for label, value in settings.items():
         enter(page, label, value)
 
@@ -59,7 +59,7 @@ def test_a_fitted_eraser_becomes_a_toggle(tiny_server, visit, answering_path):
     page = visit(f"{tiny_server.url}/causes")
     page.get_by_text("Mitigations", exact=True).click()
     expect(page.get_by_label("Diseases to measure harm on", exact=True)).to_be_visible()
-    with_settings(page, **{"At most this many notes": "8", "Ranks to try": "2", "Numbers of layers to try": "3"})
+    with_settings(page, **{"At most this many notes": "8", "Ranks to try": "1", "Numbers of layers to try": "3"})
     press(page, "Run the study")
     expect(page.locator(".verdict").first).to_contain_text("“African-American” against “Caucasian”")
     press(page, "Save the eraser")
