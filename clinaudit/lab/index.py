@@ -102,7 +102,8 @@ class Index(Saved[IndexPlan, Counts]):
         """A row for each text and each of these latents that fires on it."""
         wanted = np.zeros(self.width, bool)
         wanted[list(latents)] = True
-        kept = [firings[wanted[firings["latent"]]] for firings in self._firings()]
+        # With nested indexing, mypy spends a minute on this line.
+        kept = [firings.compress(wanted.take(firings["latent"])) for firings in self._firings()]
         table = pd.DataFrame(np.concatenate(kept))
         table["text"] = np.repeat(np.arange(len(kept)), list(map(len, kept)))
         return table.join(self.texts[["row", "patient"]], on="text")
