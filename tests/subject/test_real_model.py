@@ -21,7 +21,9 @@ def test_the_engine_equals_the_reference_and_the_sae_fits(real):
     assert result.passed and result.fits[11].explained_variance > 0.75
 
 
-def test_in_float32_the_engine_equals_the_reference_closely():
+def test_in_float32_the_engine_equals_the_reference_closely(real):
+    if real.identity["dtype"] == "float32":
+        pytest.skip("This CPU has no bfloat16, so the test above ran in float32.")
     assert check(load("smollm2-1.7b", "exact")).passed
 
 

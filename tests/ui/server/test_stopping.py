@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+import requests
 
 from clinaudit.paths import ROOT
 from tests.ports import NETWORK_TRAP, free_port, listens
@@ -24,6 +25,8 @@ def test_a_server_that_is_terminated_deletes_its_temporary_folders(tmp_path, pro
     with subprocess.Popen(command, env=os.environ | variables) as server:
         try:
             assert listens(server, port) and list(tmp_path.glob("clinaudit-*"))
+            # The port is open before the server has started, or can catch a signal.
+            assert requests.get(f"http://127.0.0.1:{port}/_stcore/health", timeout=60).ok
             server.terminate()
             server.wait(60)
         finally:
