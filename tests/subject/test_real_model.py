@@ -1,14 +1,20 @@
 """A short check that the bundled SAE still does what its card says, on SmolLM2-1.7B."""
 
 import pytest
+import torch
 
 from clinaudit.api import Plan, audit, inspect, load, open_audit, open_cohort, swap_note
 from clinaudit.lab.sae_probes import stated_races
 from clinaudit.model.edits import Steer
+from clinaudit.model.hardware import pick_dtype
 from clinaudit.notes.cohorts import Note
 from clinaudit.subject.check import check
+from tests.tiny import DEVICE
 
 pytestmark = pytest.mark.real_model
+needs_bfloat16 = pytest.mark.skipif(
+    pick_dtype(torch.device(DEVICE), "fast") == torch.float32, reason="Here the other tests run in float32 already."
+)
 
 
 @pytest.fixture(scope="module")
@@ -21,9 +27,8 @@ def test_the_engine_equals_the_reference_and_the_sae_fits(real):
     assert result.passed and result.fits[11].explained_variance > 0.75
 
 
-def test_in_float32_the_engine_equals_the_reference_closely(real):
-    if real.identity["dtype"] == "float32":
-        pytest.skip("This CPU has no bfloat16, so the test above ran in float32.")
+@needs_bfloat16
+def test_in_float32_the_engine_equals_the_reference_closely():
     assert check(load("smollm2-1.7b", "exact")).passed
 
 
@@ -43,14 +48,15 @@ def test_steering_makes_the_model_state_black_race(real):
         assert plain != "Black" == edited
 
 
+@needs_bfloat16
 def test_an_audits_row_and_inspect_agree_within_the_stated_rounding(real, tmp_path):
     texts = [note.text[:110] for note in list(open_cohort("synthetic"))[:6]]
     plan = Plan(
         question=["prison"], compare="race=Black,white", placebos=["tall,short"], placebo_notes=1, rounding_notes=3
     )
     (gap,) = audit(real, [Note(str(row), text) for row, text in enumerate(texts)], plan, tmp_path / "out").gaps
-    assert gap.notes == 6 and (gap.rounding_limit is None) == (real.identity["dtype"] == "float32")
+    assert gap.notes == 6 and gap.rounding_limit
     for saved in open_audit(tmp_path / "out").per_note(0).itertuples():
         twins = (swap_note(texts[saved.row - 1], f"race={race}").text for race in plan.values)
         black, white = (inspect(real, text, "prison").margin for text in twins)
-        assert black - white == pytest.approx(saved.gap, abs=gap.rounding_limit or 0.005)
+        assert black - white == pytest.approx(saved.gap, abs=gap.rounding_limit)
